@@ -1,0 +1,42 @@
+"""One certificate for every server, and a token for each client."""
+
+import json
+import secrets
+import subprocess
+
+GROUPS = {
+    "admin": "system:masters",
+    "system:kube-scheduler": "system:authenticated",
+    "slackwater": "system:authenticated",
+}
+
+
+class Credentials:
+    def __init__(self, directory):
+        self.certificate = directory / "loopback.crt"
+        self.key = directory / "loopback.key"
+        self.token_file = directory / "tokens.csv"
+        self.tokens = {user: secrets.token_hex() for user in GROUPS}
+        self.token_file.write_text(
+            "".join(f"{self.tokens[user]},{user},{user},{group}\n" for user, group in GROUPS.items())
+        )
+        request = (
+            "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost"
+            " -addext subjectAltName=IP:127.0.0.1,DNS:localhost -addext keyUsage=digitalSignature,keyCertSign"
+        )
+        subprocess.run(
+            [*request.split(), "-keyout", self.key, "-out", self.certificate], check=True, capture_output=True
+        )
+
+    def write_kubeconfig(self, path, user, port):
+        cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": str(self.certificate)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": user, "user": {"token": self.tokens[user]}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": user}}],
+            "current-context": "test",
+        }
+        path.write_text(json.dumps(config))
+        return path
