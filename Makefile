@@ -1,0 +1,49 @@
+PYTHON ?= python3
+KUBERNETES_VERSION ?= 1.34.3
+# More workers than cores: the end-to-end tests mostly wait.
+PYTEST_ARGS ?= -n 3 --dist worksteal
+
+BIN := .venv/bin
+TOOLS := .tools/$(KUBERNETES_VERSION)
+# What the tests run, and the conda-forge packages that hold it.
+PROGRAMS := etcd kube-apiserver kube-scheduler kube-controller-manager kubectl openssl
+PACKAGES := etcd kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) openssl
+
+installed = $(shell command -v $(1))
+MISSING = $(strip $(foreach program,$(PROGRAMS),$(if $(call installed,$(program)),,$(program))))
+CONDA = $(firstword $(foreach program,micromamba mamba conda,$(call installed,$(program))))
+COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: demo test lint tools lock
+
+demo: .venv/runtime.installed
+	$(BIN)/slackwater demo
+
+test: lint tools
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" $(BIN)/pytest $(PYTEST_ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# With no installer this does nothing, and pytest reports the tests that it had to skip.
+tools: $(if $(and $(MISSING),$(CONDA)),$(TOOLS)/installed)
+
+lock:
+	$(COMPILE) --output-file requirements/runtime.txt
+	$(COMPILE) --extra dev --constraint requirements/runtime.txt --output-file requirements/dev.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement $<
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+$(TOOLS)/installed: Makefile
+	rm -rf $(TOOLS)
+	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/$(TOOLS)" --override-channels --channel conda-forge $(PACKAGES)
+	touch $@
