@@ -1,0 +1,1 @@
+"""Plain data: quantities, pods, nodes, usage and settings."""

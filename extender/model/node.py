@@ -1,0 +1,40 @@
+"""A node, reduced to the facts that policy needs."""
+
+from msgspec import Struct
+
+from extender.model.errors import InputError
+from extender.model.objects import NodeObject, NodeStatus, decode
+from extender.model.requests import Amounts, read_amounts
+from extender.model.resources import Resources
+
+_READ = ("memory", "cpu", "pods")
+
+
+class Node(Struct, frozen=True, gc=False, kw_only=True):
+    name: str
+    uid: str = ""
+    capacity: Resources = Resources()
+    allocatable: Resources = Resources()
+    slots: int = 0
+
+
+def read_node(source: object) -> Node:
+    """A Node from JSON bytes or parsed data."""
+    wire = source if isinstance(source, NodeObject) else decode(source, NodeObject)
+    if not wire.metadata.name:
+        raise InputError("metadata.name: is required")
+    status = wire.status or NodeStatus()
+    capacity = read_amounts(status.capacity, "status.capacity", _READ)
+    # The API server makes the same substitution.
+    allocatable = read_amounts(status.allocatable, "status.allocatable", _READ) or capacity
+    return Node(
+        name=wire.metadata.name,
+        uid=wire.metadata.uid,
+        capacity=_resources(allocatable | capacity),
+        allocatable=_resources(allocatable),
+        slots=allocatable.get("pods", 0) // 1000,
+    )
+
+
+def _resources(amounts: Amounts) -> Resources:
+    return Resources(float(amounts.get("memory", 0) // 1000), float(amounts.get("cpu", 0)))

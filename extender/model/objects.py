@@ -1,0 +1,150 @@
+"""The fields of Kubernetes objects that Slackwater reads, as they are on the wire.
+
+Decoding skips every other field, so environment values, commands and images never enter the process's state.
+"""
+
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from extender.model.errors import InputError
+from extender.model.quantity import Quantity
+
+ResourceList = dict[str, Quantity]
+T = TypeVar("T")
+
+
+class Wire(Struct, rename="camel", gc=False, omit_defaults=True):
+    pass
+
+
+class OwnerReference(Wire):
+    kind: str = ""
+    name: str = ""
+    controller: bool | None = None
+
+
+class Metadata(Wire):
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    owner_references: list[OwnerReference] | None = None
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+
+class Requirements(Wire):
+    requests: ResourceList | None = None
+    limits: ResourceList | None = None
+
+
+class Container(Wire):
+    name: str = ""
+    resources: Requirements | None = None
+    restart_policy: str | None = None
+
+
+class Volume(Wire):
+    persistent_volume_claim: dict[str, Any] | None = None
+    ephemeral: Wire | None = None
+
+
+class Preferences(Wire):
+    preferred_during_scheduling_ignored_during_execution: list[Wire] | None = None
+
+
+class Affinity(Wire):
+    node_affinity: Preferences | None = None
+    pod_affinity: Preferences | None = None
+    pod_anti_affinity: Preferences | None = None
+
+
+class SpreadConstraint(Wire):
+    when_unsatisfiable: str = ""
+
+
+class PodSpec(Wire):
+    containers: list[Container] | None = None
+    init_containers: list[Container] | None = None
+    resources: Requirements | None = None
+    overhead: ResourceList | None = None
+    node_name: str | None = None
+    scheduler_name: str | None = None
+    restart_policy: str | None = None
+    priority: int | None = None
+    priority_class_name: str | None = None
+    termination_grace_period_seconds: int | None = None
+    affinity: Affinity | None = None
+    topology_spread_constraints: list[SpreadConstraint] | None = None
+    volumes: list[Volume] | None = None
+
+
+class Condition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str | None = None
+    message: str | None = None
+
+
+class ContainerStatus(Wire):
+    name: str = ""
+    resources: Requirements | None = None
+    allocated_resources: ResourceList | None = None
+
+
+class PodStatus(Wire):
+    phase: str | None = None
+    qos_class: str | None = None
+    start_time: datetime | None = None
+    conditions: list[Condition] | None = None
+    container_statuses: list[ContainerStatus] | None = None
+    init_container_statuses: list[ContainerStatus] | None = None
+
+    def condition(self, kind: str) -> Condition:
+        return next((each for each in self.conditions or () if each.type == kind), _NO_CONDITION)
+
+
+_NO_CONDITION = Condition()
+
+
+class PodObject(Wire):
+    metadata: Metadata = field(default_factory=Metadata)
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus | None = None
+
+
+class NodeStatus(Wire):
+    capacity: ResourceList | None = None
+    allocatable: ResourceList | None = None
+
+
+class NodeObject(Wire):
+    metadata: Metadata = field(default_factory=Metadata)
+    status: NodeStatus | None = None
+
+
+def decode(source: object, kind: type[T], place: str = "") -> T:
+    """`kind` from JSON bytes or from parsed data. An error names the field, starting at `place`."""
+    try:
+        if isinstance(source, bytes | msgspec.Raw):
+            return msgspec.json.decode(source, type=kind)
+        return msgspec.convert(source, kind)
+    except msgspec.ValidationError as error:
+        cause, _, path = str(error).partition(" - at `")
+        where = (place + path.rstrip("`").removeprefix("$")).lstrip(".")
+        raise InputError(f"{where}: {cause}" if where else cause) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(str(error)) from None
+    except RecursionError:
+        raise InputError("JSON is nested too deeply") from None
+
+
+def seconds(moment: datetime) -> float:
+    """Unix time. Kubernetes means UTC, also where a hand-written file leaves the zone out."""
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -1,0 +1,111 @@
+"""The settings file's contents. docs/settings.md explains each key."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from extender.model.duration import HOUR, MINUTE, format_duration
+from extender.model.errors import InputError
+from extender.model.pod import Tier
+from extender.model.resources import Resources
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Line = Annotated[float, Meta(gt=0, le=1)]
+# The `extra` marks tell the reader how these numbers are written in the file.
+Duration = Annotated[float, Meta(extra={"written": "duration"})]
+Bytes = Annotated[float, Meta(gt=0, extra={"written": "memory"})]
+Millicores = Annotated[float, Meta(gt=0, extra={"written": "cpu"})]
+
+
+class Mode(StrEnum):
+    OBSERVE = "observe"
+    PLACE = "place"
+    ENFORCE = "enforce"
+
+
+class Section(Struct, frozen=True, rename="camel"):
+    pass
+
+
+class Usage(Section, frozen=True):
+    source: Literal["metrics-api"] = "metrics-api"
+    interval: Duration = 15.0
+    max_age: Duration = 2 * MINUTE
+
+    def __post_init__(self) -> None:
+        if not 0 < self.interval <= self.max_age:
+            raise InputError(
+                f"interval ({format_duration(self.interval)}) must be above 0 and at most maxAge "
+                f"({format_duration(self.max_age)}), or usage is stale between readings"
+            )
+
+
+class LinePair(Section, frozen=True):
+    admit: Line
+    reclaim: Line
+
+    def __post_init__(self) -> None:
+        if self.admit >= self.reclaim:
+            raise InputError(
+                f"admit ({self.admit:g}) must be below reclaim ({self.reclaim:g}), "
+                "or pods are admitted only to be evicted"
+            )
+
+
+class Lines(Section, frozen=True):
+    memory: LinePair = LinePair(admit=0.85, reclaim=0.92)
+    cpu: LinePair = LinePair(admit=0.75, reclaim=0.90)
+
+    @property
+    def admit(self) -> Resources:
+        return Resources(self.memory.admit, self.cpu.admit)
+
+    @property
+    def reclaim(self) -> Resources:
+        return Resources(self.memory.reclaim, self.cpu.reclaim)
+
+
+class Forecast(Section, frozen=True):
+    horizon: Annotated[Duration, Meta(gt=0)] = HOUR
+    miss_rate: Annotated[float, Meta(gt=0, lt=1)] = 0.01
+    warmup: Duration = 5 * MINUTE
+
+
+class Tiers(Section, frozen=True):
+    best_effort: Tier = Tier.OFFLINE
+    namespaces: tuple[str, ...] = ("*", "!kube-system")
+    priority_classes: tuple[str, ...] = ("slackwater-offline",)
+    peer_markers: bool = False
+
+
+class DefaultSize(Section, frozen=True):
+    memory: Bytes = 256.0 * 2**20
+    cpu: Millicores = 100.0
+
+
+class Scores(Section, frozen=True):
+    memory: Share = 0.7
+    cpu: Share = 0.3
+    reclaimable: Share = 0.8
+    finish: Share = 0.1
+
+    def __post_init__(self) -> None:
+        if not self.memory and not self.cpu:
+            raise InputError("memory and cpu cannot both be 0")
+
+
+class Reclaim(Section, frozen=True):
+    protect_namespaces: tuple[str, ...] = ("*",)
+
+
+class Settings(Section, frozen=True):
+    mode: Mode = Mode.PLACE
+    usage: Usage = Usage()
+    lines: Lines = Lines()
+    forecast: Forecast = Forecast()
+    offline_share: Share = 1.0
+    tiers: Tiers = Tiers()
+    default_size: DefaultSize = DefaultSize()
+    scores: Scores = Scores()
+    reclaim: Reclaim = Reclaim()

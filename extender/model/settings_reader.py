@@ -1,0 +1,94 @@
+"""Turns parsed YAML into Settings, with errors that name the key and what is allowed there."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
+
+import msgspec
+from msgspec import inspect
+
+from extender.model.duration import parse_duration
+from extender.model.errors import InputError
+from extender.model.quantity import to_milli
+from extender.model.settings import Section, Settings
+
+S = TypeVar("S", bound=Section)
+
+_WRITTEN: dict[str, Callable[[str], float]] = {
+    "duration": parse_duration,
+    "memory": lambda text: -(-to_milli(text) // 1000),
+    "cpu": to_milli,
+}
+
+
+def read_settings(document: object) -> Settings:
+    return _section(Settings, document, Settings(), "")
+
+
+def _section(kind: type[S], document: object, defaults: S | None, path: str) -> S:
+    """Keys that are left out come from `defaults`, so that a section may be given in part."""
+    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    given = {} if document is None else document
+    if not isinstance(given, dict):
+        raise InputError(f"{path or 'settings'}: must be a mapping with keys from {', '.join(fields)}")
+    for key in given.keys() - fields.keys():
+        guess = "".join(f" (did you mean {near}?)" for near in get_close_matches(str(key), fields, n=1))
+        raise InputError(f"{_join(path, key)}: unknown key{guess}; allowed: {', '.join(fields)}")
+    values = {}
+    for key, field in fields.items():
+        default = getattr(defaults, field.name) if defaults is not None else field.default
+        if key in given:
+            values[field.name] = _value(field.type, given[key], default, _join(path, key))
+        elif default is msgspec.NODEFAULT:
+            raise InputError(f"{_join(path, key)}: is required")
+        else:
+            values[field.name] = default
+    try:
+        return kind(**values)
+    except InputError as error:
+        raise InputError(f"{path}: {error}" if path else str(error)) from None
+
+
+def _value(kind: Any, given: object, default: Any, path: str) -> object:
+    if isinstance(kind, type) and issubclass(kind, Section):
+        return _section(kind, given, default if isinstance(default, Section) else None, path)
+    if get_origin(kind) is tuple:
+        if not isinstance(given, list | None):
+            raise InputError(f"{path}: must be a list, like [{given}]")
+        item_kind = get_args(kind)[0]
+        return tuple(_value(item_kind, item, None, f"{path}[{at}]") for at, item in enumerate(given or ()))
+    try:
+        return msgspec.convert(_as_written(kind, given), kind)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except msgspec.ValidationError:
+        raise InputError(f"{path}: {given!r} is not allowed; use {_allowed(kind)}") from None
+
+
+def _as_written(kind: Any, given: object) -> object:
+    for meta in get_args(kind)[1:] if get_origin(kind) is Annotated else ():
+        if meta.extra:
+            return _WRITTEN[meta.extra["written"]](str(given))
+    return given
+
+
+def _allowed(kind: Any) -> str:
+    info = inspect.type_info(kind)
+    if isinstance(info, inspect.Metadata):
+        info = info.type
+    match info:
+        case inspect.EnumType(cls=members):
+            return "one of " + ", ".join(str(member.value) for member in members)
+        case inspect.LiteralType(values=values):
+            return "one of " + ", ".join(cast(tuple[str, ...], values))
+        case inspect.FloatType() | inspect.IntType():
+            bounds = {"above": info.gt, "at least": info.ge, "below": info.lt, "at most": info.le}
+            limits = " and ".join(f"{word} {bound:g}" for word, bound in bounds.items() if bound is not None)
+            return f"a {'whole ' if isinstance(info, inspect.IntType) else ''}number {limits}".strip()
+        case inspect.BoolType():
+            return "true or false"
+    return "text"
+
+
+def _join(path: str, key: object) -> str:
+    return f"{path}.{key}" if path else str(key)
