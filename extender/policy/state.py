@@ -1,0 +1,154 @@
+"""Everything that is known about a cluster, and how each event changes it."""
+
+from collections import OrderedDict
+from collections.abc import Set
+
+import numpy as np
+
+from extender.model.node import Node
+from extender.model.pod import Pod
+from extender.model.resources import Resources
+from extender.model.settings import Settings
+from extender.model.usage import Reading
+from extender.policy.holds import HOLD_TIME, Holds, SoftCharges
+from extender.policy.ledger import Ledger
+from extender.policy.metering import Meter
+from extender.policy.settling import Settling
+from extender.policy.sizes import Size, size_of
+from extender.policy.tiers import is_offline, is_protected
+from extender.policy.waiting import WaitingRoom
+from extender.policy.workloads import Workloads
+
+_GONE_REMEMBERED = 10_000
+# A running pod's peak is passed on to its workload each time that it has grown by this factor.
+_WORTH_TEACHING = 1.05
+
+
+class ClusterState:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.ledger = Ledger()
+        self.nodes, self.pods = self.ledger.nodes, self.ledger.pods
+        self.pending: dict[str, Pod] = {}
+        self.holds = Holds(self.ledger)
+        self.soft_charges = SoftCharges(self.nodes)
+        self.waiting = WaitingRoom()
+        self.workloads = Workloads()
+        self.settling = Settling()
+        self._meter = Meter(self.ledger)
+        self._gone: OrderedDict[str, None] = OrderedDict()
+        self._pods_listed = False
+
+    def configure(self, settings: Settings, now: float) -> None:
+        before, self.settings = self.settings, settings
+        if (before.tiers, before.reclaim) != (settings.tiers, settings.reclaim):
+            for pod in list(self.pods.objects.values()):
+                self._put_bound(pod, now)
+        self.ledger.tally(settings, now, everything=True)
+
+    def put_node(self, node: Node) -> None:
+        self.ledger.put_node(node)
+
+    def remove_node(self, name: str) -> None:
+        self.ledger.remove_node(name)
+
+    def keep_nodes(self, listed: Set[str]) -> None:
+        """A list has ended: forget the nodes that it did not have."""
+        for name in self.nodes.rows.keys() - listed:
+            self.remove_node(name)
+        self.settling.regain("nodes")
+
+    def put_pod(self, pod: Pod, now: float) -> None:
+        if pod.finished:
+            self.remove_pod(pod, now)
+        elif pod.node:
+            self._put_bound(pod, now)
+            self._end_scheduling(pod.uid, now)
+        else:
+            self.pending[pod.uid] = pod
+            if waiter := self.waiting.by_pod.get(pod.uid):
+                waiter.pod = pod
+
+    def remove_pod(self, pod: Pod, now: float) -> None:
+        if row := self.pods.rows.get(pod.uid):
+            if self.pods.offline[row] and pod.phase == "Succeeded" and self.pods.highest[:, row].any():
+                self._teach(row, complete=True)
+            self._meter.note_departure(row, self.settings, now)
+            self.ledger.remove_pod(pod.uid)
+        self._end_scheduling(pod.uid, now)
+        self._gone[pod.uid] = None
+        if len(self._gone) > _GONE_REMEMBERED:
+            self._gone.popitem(last=False)
+
+    def keep_pods(self, listed: Set[str], now: float) -> None:
+        """A list has ended: forget the pods that were known and that it did not have.
+
+        A hold of a pod that was never seen stays, for the list may be older than the pod.
+        """
+        for uid in self.pods.rows.keys() - listed:
+            self.remove_pod(self.pods.objects[self.pods.rows[uid]], now)
+        for uid in self.pending.keys() - listed:
+            self.remove_pod(self.pending[uid], now)
+        offline = [pod for pod in self.pending.values() if is_offline(pod, self.settings)]
+        if self.settling.regain("pods") and offline:
+            self.settling.wait_for(self.pending, now)
+        if not self._pods_listed:
+            self._pods_listed = True
+            # Any hold so far was restored, and so is older than this list.
+            for uid in self.holds.by_pod.keys() - listed:
+                self.holds.release(uid)
+            for pod in offline:
+                self.waiting.adopt(pod, now)
+
+    def catch_up(self, now: float) -> None:
+        """Events that were missed are on their way, so there is no telling yet which pods were Pending."""
+        self.settling.wait_for(self.pending, now)
+
+    def enter_reading(self, reading: Reading, now: float) -> None:
+        self._meter.enter(reading, self.settings, now)
+        pods = self.pods
+        rows = np.flatnonzero(pods.offline & pods.measured)
+        # A pod that is still starting can prove that its siblings are large, but not that they are small.
+        warm, highest = self.ledger.warm(rows, self.settings, now), pods.highest[:, rows]
+        news = highest > np.maximum(pods.taught[:, rows] * _WORTH_TEACHING, pods.size[:, rows] * ~warm)
+        for index in np.flatnonzero(news.any(axis=0)).tolist():
+            self._teach(int(rows[index]), complete=bool(warm[index]))
+
+    def expire(self, now: float) -> None:
+        """The timers of last resort. They stand still while a binding could go unseen."""
+        self.soft_charges.expire(now)
+        if not self.settling.settled(now):
+            return
+        self.holds.expire(now)
+        for uid in self.waiting.by_pod.keys() - self.pending.keys():
+            if self.waiting.by_pod[uid].refused_at < now - HOLD_TIME:
+                self.waiting.release(uid)
+        self.ledger.sweep()
+
+    def size_of(self, pod: Pod) -> Size:
+        """Once a pod has been admitted, it keeps the size that it was admitted with."""
+        if hold := self.holds.by_pod.get(pod.uid):
+            return hold.size
+        return self.pods.sizes.get(self.pods.rows.get(pod.uid, 0)) or size_of(pod, self.workloads, self.settings)
+
+    def can_still_bind(self, pod: Pod) -> bool:
+        """The scheduler's view lags too: it may ask about a pod that is bound or gone."""
+        return pod.uid not in self.pods.rows and pod.uid not in self._gone
+
+    def _put_bound(self, pod: Pod, now: float) -> None:
+        size = self.size_of(pod) if is_offline(pod, self.settings) else None
+        pinned = is_protected(pod, self.settings) and not pod.terminating
+        self.ledger.put_pod(pod, size, pinned=pinned, now=now)
+
+    def _end_scheduling(self, uid: str, now: float) -> None:
+        self.pending.pop(uid, None)
+        self.holds.release(uid)
+        self.soft_charges.release(uid)
+        self.waiting.release(uid)
+        self.settling.see_bound(uid, now)
+
+    def _teach(self, row: int, *, complete: bool) -> None:
+        pods = self.pods
+        highest = pods.taught[:, row] = pods.highest[:, row]
+        peak = highest if complete else np.maximum(highest, pods.size[:, row])
+        self.workloads.learn_peak(pods.objects[row], Resources.of(peak))

@@ -1,0 +1,62 @@
+"""Offline pods that were refused, and what is known about where they could go."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from extender.model.pod import Pod
+from extender.model.resources import Mask, Rows
+from extender.policy.tables import NEVER
+
+# With fewer feasible nodes than this the scheduler offers them all.
+_SMALLEST_SAMPLE = 100
+EVERY_NODE = -1
+
+
+def to_bits(mask: Mask) -> int:
+    """A set of node rows as one integer: small to keep for each waiting pod, and quick to intersect."""
+    return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
+
+
+def to_mask(bits: int, length: int) -> Mask:
+    packed = (bits & ((1 << length) - 1)).to_bytes((length + 7) // 8, "little")
+    return np.unpackbits(np.frombuffer(packed, dtype=np.uint8), count=length, bitorder="little").view(np.bool_)
+
+
+@dataclass(slots=True)
+class Waiter:
+    pod: Pod
+    since: float
+    offered: int = EVERY_NODE
+    """The nodes that passed the scheduler's own checks at the last attempt."""
+    sampled: bool = False
+    """The offer may have been a sample, so other nodes may suit the pod as well."""
+    refused_at: float = NEVER
+    """Never, for a pod that an earlier process refused."""
+    woken_at: float = NEVER
+    unanswered: int = 0
+    """Wake-ups since the scheduler last asked."""
+    searches: int = 0
+    """Wake-ups for room on nodes that were not offered."""
+    told_at: float = NEVER
+
+
+class WaitingRoom:
+    def __init__(self) -> None:
+        self.by_pod: dict[str, Waiter] = {}
+
+    def refuse(self, pod: Pod, offered: Rows, present: Mask, now: float) -> None:
+        waiter = self.by_pod.setdefault(pod.uid, Waiter(pod, now))
+        mask = np.zeros_like(present)
+        mask[offered] = True
+        # A node that has not been seen yet has no row to be remembered by.
+        bits = EVERY_NODE if mask[0] else to_bits(mask)
+        # Samples move round the cluster; the same offer twice is all there is.
+        waiter.sampled = len(offered) >= _SMALLEST_SAMPLE and bits != waiter.offered
+        waiter.pod, waiter.offered, waiter.refused_at, waiter.unanswered = pod, bits, now, 0
+
+    def adopt(self, pod: Pod, now: float) -> None:
+        self.by_pod.setdefault(pod.uid, Waiter(pod, now))
+
+    def release(self, uid: str) -> None:
+        self.by_pod.pop(uid, None)

@@ -1,0 +1,85 @@
+"""Which waiting pods to send back to the scheduler, which itself does not notice usage falling."""
+
+import numpy as np
+
+from extender.model.pod import Pod
+from extender.model.settings import Mode
+from extender.policy.figures import Figures
+from extender.policy.sizes import Size
+from extender.policy.state import ClusterState
+from extender.policy.tables import NEVER
+from extender.policy.tiers import is_offline
+from extender.policy.verdicts import Verdict, judge_offline
+from extender.policy.waiting import Waiter, to_bits, to_mask
+
+# For this long a woken pod is expected back, and nobody else is woken for its room.
+_ANSWER_TIME = 2.0
+_LONGEST_RETRY = 60.0
+# The scheduler's smallest sample is 5%, so this many in a row go round the whole cluster.
+_QUICK_SEARCHES = 25
+_SLOW_SEARCH_TIME = 30.0
+
+
+class _Room:
+    """What is lendable, less what has been set aside for pods that are being woken."""
+
+    def __init__(self, state: ClusterState, now: float) -> None:
+        self._state, self._now = state, now
+        self._figures: dict[float, Figures] = {}
+        self._open: dict[Size, int] = {}
+        self._taken = np.zeros_like(state.nodes.held)
+        self._taken_slots = np.zeros_like(state.nodes.held_slots)
+
+    def set_aside(self, pod: Pod, size: Size, among: int) -> bool:
+        """Whether one of the nodes `among` has room for the pod."""
+        if pod.uid in self._state.holds.by_pod:
+            figures = Figures(self._state, self._now, size.runtime, ignoring=pod.uid)
+        elif not self._open.get(size, among) & among:
+            # The common case by far, at the price of one integer operation.
+            return False
+        else:
+            figures = self._figures.setdefault(size.runtime, Figures(self._state, self._now, size.runtime))
+        left = figures.lendable - self._taken - size.amount.column()
+        fits = judge_offline(figures, size) == Verdict.FITS.value
+        fits &= (left >= 0).all(axis=0) & (figures.lendable_slots > self._taken_slots)
+        self._open[size] = to_bits(fits)
+        fits &= to_mask(among, len(fits))
+        if not fits.any():
+            return False
+        row = np.argmax(np.where(fits, left[0], -1))
+        self._taken[:, row] += size.amount
+        self._taken_slots[row] += 1
+        return True
+
+
+def choose_wakeups(state: ClusterState, now: float, most: int) -> list[Pod]:
+    """As many pods as there is room for, by priority and then by age. They are recorded as woken."""
+    waiters = sorted(filter(_is_ours, state.waiting.by_pod.values()), key=lambda each: -each.pod.priority)
+    room, chosen, searchers = _Room(state, now), [], []
+    for waiter in waiters:
+        pod, since_woken = waiter.pod, now - waiter.woken_at
+        due = not waiter.unanswered or since_woken >= min(_ANSWER_TIME * 2**waiter.unanswered, _LONGEST_RETRY)
+        if not due and since_woken > _ANSWER_TIME:
+            continue
+        unhindered = state.settings.mode is Mode.OBSERVE or not is_offline(pod, state.settings)
+        if unhindered or room.set_aside(pod, state.size_of(pod), waiter.offered):
+            chosen += [waiter] * due
+        elif due and waiter.sampled and (waiter.searches < _QUICK_SEARCHES or since_woken >= _SLOW_SEARCH_TIME):
+            searchers.append(waiter)
+        if len(chosen) == most:
+            break
+
+    # Room on a node that a pod was never offered may be no use to it, so these pods get only what is left.
+    for waiter in searchers:
+        if len(chosen) < most and room.set_aside(waiter.pod, state.size_of(waiter.pod), ~waiter.offered):
+            waiter.searches += 1
+            chosen.append(waiter)
+
+    for waiter in chosen:
+        waiter.woken_at, waiter.unanswered = now, min(waiter.unanswered + 1, 16)
+    return [waiter.pod for waiter in chosen]
+
+
+def _is_ours(waiter: Waiter) -> bool:
+    """A pod that was found Pending at the start may be waiting for something else, or for another scheduler."""
+    return waiter.refused_at > NEVER or waiter.pod.refused
