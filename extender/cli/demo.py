@@ -1,0 +1,32 @@
+import json
+
+from extender.cli.options import DEFAULT_LISTEN, Listen
+from extender.policy.explain import Decision
+from extender.simulation.demo import Demo
+from extender.web import server
+
+_POD = {
+    "metadata": {"name": "try-me", "labels": {"slackwater/tier": "offline"}},
+    "spec": {"containers": [{"resources": {"limits": {"slackwater/memory": "2Gi"}}}]},
+}
+
+
+def demo(listen: Listen = DEFAULT_LISTEN) -> None:
+    """Run the real server over a simulated cluster with a fast clock."""
+
+    def build() -> Demo:
+        simulation = Demo()
+        print(f"A simulated cluster of {len(simulation.node_names)} nodes. Some of its placements:\n")
+        for decision, node in simulation.samples:
+            print(_placement(decision, node))
+        body = json.dumps({"Pod": _POD, "NodeNames": simulation.node_names[:4]})
+        print(f"Ask it as the scheduler would:\n\n  curl -s http://{listen}/prioritize -d '{body}'\n")
+        print(f"Serving on http://{listen}; Ctrl-C stops it.", flush=True)
+        return simulation
+
+    server.serve(build, listen, "warning")
+
+
+def _placement(decision: Decision, node: str | None) -> str:
+    outcome = f"-> {node}" if node else "waits"
+    return f"  {decision.pod.key} {outcome} ({decision.tier}: {decision.tier_rule})\n    {decision}\n"

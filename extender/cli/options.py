@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from extender.model.errors import InputError
+
+DEFAULT_LISTEN = "127.0.0.1:8888"
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def _address(text: str) -> str:
+    host, _, port = text.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 2**16:
+        raise InputError(f"{text!r} is not an address to listen on; write it like {DEFAULT_LISTEN}")
+    return text
+
+
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings, in YAML.")]
+Kubeconfig = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Else KUBECONFIG, ~/.kube/config or the service account.")
+]
+Listen = Annotated[str, typer.Option(metavar="HOST:PORT", callback=_address, help="The address to serve on.")]

@@ -1,0 +1,1 @@
+"""All outside I/O: the API server, usage sources and files."""

@@ -1,0 +1,36 @@
+"""What can go wrong outside the process. All of it is expected, and worth retrying."""
+
+
+class ClusterError(Exception):
+    pass
+
+
+class UnreachableError(ClusterError):
+    """No whole answer: refused, cut, timed out or garbled."""
+
+
+class StatusError(ClusterError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"{status}: {message}")
+        self.status = status
+
+
+class NotFoundError(StatusError):
+    pass
+
+
+class ConflictError(StatusError):
+    pass
+
+
+class ExpiredError(StatusError):
+    """The resource version or continue token is of no use any more: list again."""
+
+
+_BY_STATUS = {404: NotFoundError, 409: ConflictError, 410: ExpiredError}
+
+
+def status_error(status: int, message: str) -> StatusError:
+    # After etcd has been restored, the version that we hold may lie in the server's future.
+    kind = ExpiredError if "Too large resource version" in message else _BY_STATUS.get(status, StatusError)
+    return kind(status, message)

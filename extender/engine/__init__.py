@@ -1,0 +1,1 @@
+"""The live state, and the loops that keep it current."""

@@ -1,0 +1,64 @@
+"""An engine wired to a real cluster."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+from extender.cluster.actions import ApiActions
+from extender.cluster.api import Api
+from extender.cluster.kinds import NODES, PODS
+from extender.cluster.metrics_api import read_usage
+from extender.cluster.settings_file import SettingsFile
+from extender.cluster.watch import Watch
+from extender.engine import duties
+from extender.engine.checkpoints import Checkpoints
+from extender.engine.engine import Engine
+from extender.engine.feeds import NodeFeed, PodFeed
+from extender.engine.loops import Loops
+from extender.model.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.25
+_USAGE_TIMEOUT = 30.0
+
+
+class Live:
+    def __init__(self, api: Api, settings_file: SettingsFile | None, state_dir: Path | None) -> None:
+        self.engine = Engine(settings_file.settings if settings_file else Settings())
+        self._api, self._settings_file = api, settings_file
+        self._checkpoints = Checkpoints(self.engine, state_dir) if state_dir else None
+        self._loops = Loops(self.engine)
+        self._nodes, self._pods = NodeFeed(self.engine), PodFeed(self.engine)
+
+    def start(self) -> None:
+        engine, start, actions = self.engine, self._loops.start, ApiActions(self._api)
+        if self._checkpoints:
+            self._checkpoints.restore()
+            start("holds", self._checkpoints.save_holds, _TICK)
+        if self._settings_file:
+            start("settings", partial(duties.reload_settings, engine, self._settings_file), 2 * _TICK)
+        start("nodes", Watch(self._api, NODES, self._nodes).step, _TICK)
+        start("pods", Watch(self._api, PODS, self._pods).step, _TICK)
+        start("usage", self._refresh_usage, lambda: engine.settings.usage.interval if engine.usage_tried else 0)
+        start("pulse", engine.pulse, _TICK)
+        start("timers", partial(duties.expire_timers, engine), 1.0)
+        start("wake", partial(duties.wake_pods, engine, actions), _TICK)
+        start("events", partial(duties.tell_waiting_pods, engine, actions), 1.0)
+        start("log", partial(duties.log_decisions, engine), _TICK)
+        log.info("started", extra={"mode": engine.settings.mode, "keeps_state": self._checkpoints is not None})
+
+    def stop(self) -> None:
+        self._loops.stop()
+        duties.log_decisions(self.engine)
+        if self._checkpoints:
+            try:
+                self._checkpoints.save_holds()
+            except OSError as error:
+                log.error("state not saved", extra={"cause": str(error)})
+        log.info("stopped")
+
+    def _refresh_usage(self) -> None:
+        # A sample of something not yet listed would be dropped, and not come again for a whole interval.
+        if self._nodes.has_listed.wait(1.0) and self._pods.has_listed.wait(1.0):
+            duties.refresh_usage(self.engine, partial(read_usage, self._api, _USAGE_TIMEOUT))

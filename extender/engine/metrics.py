@@ -1,0 +1,105 @@
+"""What /metrics reports. No label names a node or a pod, so the number of series is fixed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from extender.model.pod import Tier
+from extender.model.resources import PUBLIC_UNIT, RESOURCE_NAMES, Floats
+from extender.model.settings import Mode
+from extender.policy.figures import Figures
+from extender.policy.state import ClusterState
+
+Locked = Callable[[], AbstractContextManager[tuple[ClusterState, float]]]
+
+_RESULTS = ("ok", "error")
+_LATENCIES = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0)
+
+
+class Metrics:
+    def __init__(self, locked: Locked) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry(auto_describe=False)
+        self.registry.register(_Gauges(locked))
+        ProcessCollector(registry=self.registry)
+        decisions = self._counter("decisions", "Filter calls; in observe mode, as they would end.", "tier", "verdict")
+        self.decisions = {
+            (tier, passed): decisions.labels(tier, "passed" if passed else "refused")
+            for tier in Tier
+            for passed in (True, False)
+        }
+        self.wakeups = self._counter("wakeups", "Waiting pods sent back to the scheduler.")
+        self.lists = self._counter("lists", "Full lists from the API server.", "kind")
+        self.usage_reads = self._by_result("usage_reads", "Reads of the usage source.")
+        self.settings_reloads = self._by_result("settings_reloads", "Changes to the settings file.")
+        self.loop_errors = self._counter("loop_errors", "Failures that a background loop retries.", "loop")
+        self.request_seconds = Histogram(
+            "slackwater_request_duration_seconds",
+            "Time spent on the scheduler's calls.",
+            ["verb"],
+            buckets=_LATENCIES,
+            registry=self.registry,
+        )
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"slackwater_{name}", meaning, labels, registry=self.registry)
+
+    def _by_result(self, name: str, meaning: str) -> Counter:
+        counter = self._counter(name, meaning, "result")
+        for result in _RESULTS:
+            counter.labels(result)
+        return counter
+
+
+class _Gauges(Collector):
+    def __init__(self, locked: Locked) -> None:
+        self._locked = locked
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        with self._locked() as (state, now):
+            return [*_counts(state, now), *_amounts(Figures(state, now))]
+
+
+def _counts(state: ClusterState, now: float) -> Iterator[GaugeMetricFamily]:
+    fresh, offline = int(Figures(state, now).fresh.sum()), len(state.pods.sizes)
+    waited = max((now - waiter.since for waiter in state.waiting.by_pod.values()), default=0)
+    stale, online = len(state.nodes.objects) - fresh, len(state.pods.rows) - offline
+    yield _gauge("nodes", "Nodes, by the age of their usage.", {"fresh": fresh, "stale": stale}, "usage")
+    yield _gauge("pods", "Bound pods.", {"online": online, "offline": offline}, "tier")
+    yield _gauge("holds", "Offline pods that passed the filter and are not yet seen bound.", len(state.holds.by_pod))
+    yield _gauge("waiting_pods", "Offline pods that wait for room.", len(state.waiting.by_pod))
+    yield _gauge("longest_wait_seconds", "How long the oldest of them has waited.", waited)
+    yield _gauge("settled", "1 while the view of the cluster is whole enough to lend.", state.settling.settled(now))
+    yield _gauge("mode", "1 for the mode in force.", {mode: mode is state.settings.mode for mode in Mode}, "mode")
+
+
+def _amounts(figures: Figures) -> Iterator[GaugeMetricFamily]:
+    nodes = figures.nodes
+    amounts: dict[str, Floats] = {
+        "allocatable": nodes.allocatable,
+        "requested": nodes.requested,
+        "online_use": nodes.online_use,
+        "online_peak": figures.online_peak,
+        "offline_use": nodes.offline_use,
+        "offline_charge": figures.offline_charge,
+        "reclaimable": figures.reclaimable,
+        "headroom": figures.headroom,
+        "lendable": np.maximum(figures.lendable, 0) * figures.fresh,
+    }
+    for name, columns in amounts.items():
+        totals = columns[:, nodes.present].sum(axis=1) / PUBLIC_UNIT
+        meaning = f"The cluster's {name.replace('_', ' ')}, in bytes and cores."
+        yield _gauge(name, meaning, dict(zip(RESOURCE_NAMES, totals.tolist(), strict=True)), "resource")
+
+
+def _gauge(name: str, meaning: str, values: float | Mapping[str, float], label: str = "") -> GaugeMetricFamily:
+    if not isinstance(values, Mapping):
+        return GaugeMetricFamily(f"slackwater_{name}", meaning, value=values)
+    family = GaugeMetricFamily(f"slackwater_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([str(key)], value)
+    return family
