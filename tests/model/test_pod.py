@@ -1,0 +1,108 @@
+import math
+
+import pytest
+
+from extender.model.errors import InputError
+from extender.model.pod import Preference, read_pod
+from tests.builders import GI, MI, container, pod
+
+
+def needs(memory, name="c", **fields):
+    return container(name, requests={"memory": memory}, **fields)
+
+
+def sidecar(memory):
+    return needs(memory, "sidecar", restartPolicy="Always")
+
+
+def resizing(wanted, actual, allocated, reason=None):
+    status = {
+        "containerStatuses": [
+            {"name": "main", "resources": {"requests": {"memory": actual}}, "allocatedResources": {"memory": allocated}}
+        ],
+        "conditions": [{"type": "PodResizePending", "status": "True", "reason": reason}] if reason else [],
+    }
+    return pod(requests={"memory": wanted}, status=status)
+
+
+EFFECTIVE_REQUESTS = {
+    "containers add up": (pod(containers=[needs("1Gi"), needs("2Gi")]), 3),
+    "a limit stands in for a missing request": (pod(limits={"memory": "2Gi"}), 2),
+    "but not for a zero": (pod(requests={"memory": "0"}, limits={"memory": "2Gi"}), 0),
+    "the largest init container": (pod(containers=[needs("1Gi")], initContainers=[needs("3Gi"), needs("2Gi")]), 3),
+    "an init container runs beside earlier sidecars": (
+        pod(containers=[needs("2Gi")], initContainers=[sidecar("1Gi"), needs("4Gi")], overhead={"memory": "256Mi"}),
+        5.25,
+    ),
+    "and not beside later ones": (pod(containers=[needs("2Gi")], initContainers=[needs("4Gi"), sidecar("1Gi")]), 4),
+    "a pod-level request wins": (pod(requests={"memory": "1Gi"}, resources={"requests": {"memory": "8Gi"}}), 8),
+    "a pod-level limit defers to containers": (
+        pod(requests={"memory": "1Gi"}, resources={"limits": {"memory": "8Gi"}}),
+        1,
+    ),
+    "or else stands in": (pod(resources={"limits": {"memory": "8Gi"}}), 8),
+    "growing in place": (resizing("4Gi", "1Gi", "1Gi", "Deferred"), 4),
+    "shrinking in place": (resizing("1Gi", "2Gi", "3Gi"), 3),
+    "an infeasible resize": (resizing("400Gi", "2Gi", "2Gi", "Infeasible"), 2),
+}
+
+
+@pytest.mark.parametrize(("manifest", "gibibytes"), EFFECTIVE_REQUESTS.values(), ids=EFFECTIVE_REQUESTS)
+def test_effective_request(manifest, gibibytes):
+    assert read_pod(manifest).request.memory == gibibytes * GI
+
+
+BOTH = {"memory": "1Gi", "cpu": "1"}
+QOS_CLASSES = {
+    "nothing": (pod(), "BestEffort"),
+    "zeros": (pod(requests={"memory": "0", "cpu": "0"}), "BestEffort"),
+    "extended resources and overhead": (pod(limits={"slackwater/memory": "1Gi"}, overhead=BOTH), "BestEffort"),
+    "limits alone": (pod(limits=BOTH), "Guaranteed"),
+    "memory alone": (pod(limits={"memory": "1Gi"}), "Burstable"),
+    "an init container without limits": (pod(limits=BOTH, initContainers=[container("init")]), "Burstable"),
+    "pod-level limits": (pod(resources={"limits": BOTH}), "Guaranteed"),
+    "the stored class wins": (pod(limits=BOTH, status={"qosClass": "Burstable"}), "Burstable"),
+}
+
+
+@pytest.mark.parametrize(("manifest", "qos"), QOS_CLASSES.values(), ids=QOS_CLASSES)
+def test_qos_class(manifest, qos):
+    assert read_pod(manifest).qos == qos
+
+
+def test_one_container_without_a_limit_lifts_the_cap():
+    read = read_pod(pod(containers=[container("a", limits={"memory": "64Mi"}), container("b")]))
+    assert (read.limit.memory, read.cap.memory) == (64 * MI, math.inf)
+
+
+def test_preferences_and_claims_are_noticed():
+    wish = {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1}]}}
+    assert read_pod(pod(affinity=wish)).preference is Preference.AFFINITY
+    assert (
+        read_pod(pod(topologySpreadConstraints=[{"whenUnsatisfiable": "DoNotSchedule"}])).preference is Preference.NONE
+    )
+    assert read_pod(pod(volumes=[{"ephemeral": {}}])).has_claims
+    assert not read_pod(pod(volumes=[{"emptyDir": {}}])).has_claims
+
+
+def test_marks_that_make_no_sense_are_reported_and_passed_over():
+    read = read_pod(pod(tier="Offline", annotations={"slackwater/runtime": "40"}))
+    assert read.runtime is None
+    assert [oddity.split(":")[0] for oddity in read.oddities] == [
+        "label slackwater/tier",
+        "annotation slackwater/runtime",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "message"),
+    [
+        (pod(limits={"memory": "1GB"}), r"spec.containers\[0\].resources.limits.memory: '1GB' is not a quantity"),
+        (pod(overhead={"cpu": "-1"}), "spec.overhead.cpu: '-1' is negative"),
+        (pod(priority="high"), "spec.priority: Expected `int | null`"),
+        ({"spec": {}}, "metadata.name: is required"),
+    ],
+)
+def test_errors_name_the_field(manifest, message):
+    with pytest.raises(InputError, match=message):
+        read_pod(manifest)

@@ -1,0 +1,39 @@
+import pytest
+
+from extender.model.errors import InputError
+from extender.model.settings import Settings
+from extender.model.settings_reader import read_settings
+
+
+def test_nothing_means_the_defaults():
+    assert read_settings(None) == read_settings({"usage": None}) == Settings()
+
+
+def test_a_section_may_be_given_in_part():
+    settings = read_settings({"lines": {"cpu": {"admit": 0.5}}, "defaultSize": {"memory": "1Gi", "cpu": 0.5}})
+    assert (settings.lines.cpu.admit, settings.lines.cpu.reclaim) == (0.5, 0.90)
+    assert (settings.default_size.memory, settings.default_size.cpu) == (2**30, 500)
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        ({"usage": {"maxage": "1m"}}, "usage.maxage: unknown key (did you mean maxAge?); allowed: source, interval"),
+        ({"mode": "on"}, "mode: 'on' is not allowed; use one of observe, place, enforce"),
+        ({"offlineShare": 60}, "offlineShare: 60 is not allowed; use a number at least 0 and at most 1"),
+        ({"offlineShare": float("nan")}, "offlineShare: nan is not allowed"),
+        ({"usage": {"interval": 15}}, "usage.interval: '15' is not a duration; write it like 15s"),
+        ({"usage": {"interval": "5m"}}, "usage: interval (5m) must be above 0 and at most maxAge (2m)"),
+        ({"forecast": {"horizon": "0s"}}, "forecast.horizon: '0s' is not allowed; use a number above 0"),
+        ({"lines": {"memory": {"admit": 0.95}}}, "lines.memory: admit (0.95) must be below reclaim (0.92)"),
+        ({"lines": 0.8}, "lines: must be a mapping with keys from memory, cpu"),
+        ({"tiers": {"namespaces": "batch"}}, "tiers.namespaces: must be a list, like [batch]"),
+        ({"tiers": {"peerMarkers": "yes please"}}, "use true or false"),
+        ({"defaultSize": {"memory": "1GB"}}, "defaultSize.memory: '1GB' is not a quantity"),
+        (["mode"], "settings: must be a mapping"),
+    ],
+)
+def test_errors_name_the_key_and_what_is_allowed(document, message):
+    with pytest.raises(InputError) as caught:
+        read_settings(document)
+    assert message in str(caught.value)
