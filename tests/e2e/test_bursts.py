@@ -61,8 +61,31 @@ def test_a_crash_in_mid_burst_lends_nothing_twice(cluster):
     assert_filled_to_the_line(cluster)
 
 
+def test_bindings_that_outlive_a_crash_are_waited_for(cluster):
+    """Above, the scheduler is stuck behind its own bindings until they are done. Here it is free to ask."""
+    slackwater = cluster.slackwater
+    add_node(cluster, "only")
+    slackwater.start()
+    wave = cluster.api.create_all(declared(f"batch-{i}", memory=ADMIT_LINE // 34) for i in range(34))
+    cluster.scheduler.start(qps=4)  # the wave passes the filter at once, and takes seconds to bind
+    slackwater.wait_for_metric("lendable", 0, resource="memory")
+
+    slackwater.kill()
+    assert placed(cluster).total() < len(wave), "the crash came too late to test anything"
+    slackwater.launch()
+    slackwater.wait_until(lambda: slackwater.http.answers("/healthz"), "Slackwater to listen")
+    slackwater.wait_for_metric("nodes", 1, usage="fresh")
+    rival = cluster.api.create(declared("rival", memory=SIZE))
+
+    cluster.wait_for_refusal(rival, "slackwater: ")
+    slackwater.wait_until_ready()
+    assert placed(cluster) == {"only": len(wave)}
+    assert cluster.node_of(rival) is None
+
+
 def test_the_hold_of_a_pod_that_waits_for_its_volume_survives_a_crash(cluster, tmp_path):
     api, slackwater = cluster.api, cluster.slackwater
+    state = tmp_path / "state"
     add_node(cluster, "only")
     # No provisioner answers to this name, so the binding stays in flight until the test plays one.
     storage = manifest("StorageClass", "slow", provisioner="test/slow", volumeBindingMode="WaitForFirstConsumer")
@@ -70,14 +93,15 @@ def test_the_hold_of_a_pod_that_waits_for_its_volume_survives_a_crash(cluster, t
     terms = {"storageClassName": "slow", "accessModes": ["ReadWriteOnce"]}
     request = {"resources": {"requests": {"storage": "1Gi"}}}
     claim = api.create(manifest("PersistentVolumeClaim", "scratch", spec=terms | request))
-    slackwater.start(state_dir=tmp_path / "state")
+    slackwater.start(state_dir=state)
     cluster.scheduler.start()
     volumes = [{"name": "scratch", "persistentVolumeClaim": {"claimName": "scratch"}}]
     slow = api.create(declared("slow", memory="10Gi", volumes=volumes))
     wait_until(lambda: api.get(claim)["metadata"].get("annotations"), "the scheduler to ask for a volume")
+    wait_until((state / "holds.json").exists, "the hold to be saved, which happens in the background")
 
     slackwater.kill()
-    slackwater.start(state_dir=tmp_path / "state")
+    slackwater.start(state_dir=state)
 
     cluster.wait_for_refusal(api.create(declared("rival", memory="10Gi")), NO_MEMORY)
     provision(api, claim, terms)

@@ -16,7 +16,7 @@ USAGE_OUTAGES = {
 # The same, and the error that the scheduler reports in between.
 PROCESS_OUTAGES = {
     "kill -9": (Slackwater.kill, Slackwater.start, "connection refused"),
-    "SIGSTOP": (Slackwater.pause, Slackwater.resume, "Client.Timeout exceeded"),
+    "SIGSTOP": (Slackwater.pause, Slackwater.resume, "deadline exceeded"),
 }
 
 

@@ -51,7 +51,7 @@ def zone_spreading(otherwise):
     ("wish", "each"),
     [
         pytest.param(anti_affinity(), 1, id="preferred anti-affinity"),
-        pytest.param(zone_spreading("ScheduleAnyway"), 1, id="soft zone spreading"),
+        pytest.param(zone_spreading("ScheduleAnyway"), 3, id="soft zone spreading"),
         pytest.param(zone_spreading("DoNotSchedule"), 3, id="hard zone spreading"),
     ],
 )
