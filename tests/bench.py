@@ -1,6 +1,8 @@
 """A real engine on a work bench: the test moves its clock and delivers its events by hand."""
 
 from extender.engine.engine import Engine
+from extender.engine.gateway import Gateway
+from extender.model.budget import read_budget
 from extender.model.node import read_node
 from extender.model.pod import read_pod
 from extender.model.quantity import to_float
@@ -34,6 +36,7 @@ class Bench:
         self.put(*listed)
         self.state.keep_pods({read_pod(each).uid for each in listed}, self.now)
         self.use = {}
+        self.leads, self.evicted, self.notices, self.failures = True, [], [], {}
         self.read()
 
     def configure(self, **settings):
@@ -94,6 +97,23 @@ class Bench:
 
     def wake(self, most=100):
         return [pod.name for pod in choose_wakeups(self.state, self.now, most)]
+
+    def put_budget(self, budget):
+        self.state.put_budget(read_budget(budget), self.now)
+
+    def reclaim(self):
+        """One pass of the gateway, with the bench as its API server. Returns who was evicted."""
+        self.evicted = []
+        Gateway(self.engine, self, lambda: self.leads).step()
+        return self.evicted
+
+    def evict(self, pod):
+        if failure := self.failures.pop(pod.name, None):
+            raise failure
+        self.evicted.append(pod.name)
+
+    def announce(self, notice, now):
+        self.notices.append(notice)
 
     def figure(self, name, node=None, horizon=None):
         """In Gi and cores."""

@@ -82,3 +82,16 @@ def node(name="node", *, memory="100Gi", cpu="100", pods=110, capacity=None, lab
             "conditions": [{"type": "Ready", "status": "True"}],
         },
     }
+
+
+def budget(labels, *, name="budget", namespace="default", allowed=0, **spec):
+    """A PodDisruptionBudget. Other keywords go to spec."""
+    if labels is not None:
+        spec["selector"] = {"matchLabels": labels}
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": spec,
+        "status": {"disruptionsAllowed": allowed},
+    }

@@ -17,6 +17,8 @@ class Actions(Protocol):
 
     def announce(self, notice: Notice, now: float) -> None: ...
 
+    def evict(self, pod: Pod) -> None: ...
+
 
 class ApiActions:
     def __init__(self, api: Api) -> None:
@@ -26,7 +28,17 @@ class ApiActions:
         """Any change to a pod's metadata requeues it, on every scheduler version. pods/status accepts that
         change, and unlike the right to patch pods it cannot be used to swap an image."""
         patch = {"metadata": {"annotations": {WOKEN_ANNOTATION: micro_time(now)}}}
-        self._api.call("PATCH", f"{_path(pod, 'pods')}/{quote(pod.name, safe='')}/status", patch)
+        self._api.call("PATCH", _subresource(pod, "status"), patch)
+
+    def evict(self, pod: Pod) -> None:
+        """Never a delete, which would ignore disruption budgets. The UID spares a successor of the same name."""
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        }
+        self._api.call("POST", _subresource(pod, "eviction"), eviction, timeout=5)
 
     def announce(self, notice: Notice, now: float) -> None:
         pod, moment = notice.pod, micro_time(now)[:19] + "Z"
@@ -58,3 +70,7 @@ def micro_time(moment: float) -> str:
 
 def _path(pod: Pod, resource: str) -> str:
     return f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/{resource}"
+
+
+def _subresource(pod: Pod, name: str) -> str:
+    return f"{_path(pod, 'pods')}/{quote(pod.name, safe='')}/{name}"

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Raw
 
+from extender.model.budget import read_budget
 from extender.model.errors import InputError
 from extender.model.node import Node, read_node
 from extender.model.objects import Wire, decode
@@ -91,3 +92,5 @@ PODS = Kind(
     _odd_pod,
     {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"},
 )
+# The API server still enforces a budget that cannot be read here.
+BUDGETS = Kind("budgets", "/apis/policy/v1/poddisruptionbudgets", read_budget, attrgetter("key"), lambda _: None)

@@ -1,9 +1,12 @@
 """Keeps a sink in step with one kind of object: a paged list, then a watch."""
 
+import time
 from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from typing import Generic, Protocol, TypeVar
 
 from msgspec import Raw, field
+from urllib3 import BaseHTTPResponse
 
 from extender.cluster.api import Api, Status, chunks
 from extender.cluster.errors import ExpiredError, UnreachableError, status_error
@@ -54,13 +57,31 @@ class Watch(Generic[T]):
     def __init__(self, api: Api, kind: Kind[T], sink: Sink[T]) -> None:
         self._api, self._kind, self._sink = api, kind, sink
         self._version = ""
+        self._relist_wanted = False
+        self._reply: BaseHTTPResponse | None = None
+        self.listed_at = -1.0
+        """When the last complete list began, by the monotonic clock."""
+
+    def relist(self) -> None:
+        """From any thread: drop the watch and list again. Nothing has been missed, so this is no gap."""
+        self._relist_wanted = True
+        if reply := self._reply:
+            with suppress(OSError, RuntimeError, ValueError):  # it has ended meanwhile
+                reply.shutdown()
 
     def step(self) -> None:
         """List if need be, then follow one watch to its end. The caller repeats this, and backs off on errors."""
         try:
-            if not self._version:
-                self._list()
-            self._follow()
+            while True:
+                if self._relist_wanted or not self._version:
+                    self._list()
+                try:
+                    self._follow()
+                except UnreachableError:
+                    if not self._relist_wanted:
+                        raise
+                if not self._relist_wanted:
+                    return
         except ExpiredError:
             self._version = ""
             self._sink.lost()
@@ -72,13 +93,14 @@ class Watch(Generic[T]):
             raise
 
     def _list(self) -> None:
+        self._relist_wanted, self._version, began = False, "", time.monotonic()
         identities: set[str] = set()
         for version, items in list_pages(self._api, self._kind):
             identities.update(map(self._kind.identity, items))
             self._sink.put(items)
-            listed_at = version
+            list_version = version
         self._sink.listed(identities)
-        self._version = listed_at
+        self._version, self.listed_at = list_version, began
 
     def _follow(self) -> None:
         query: dict[str, str | int] = {
@@ -88,8 +110,9 @@ class Watch(Generic[T]):
             "timeoutSeconds": WATCH_SECONDS,
         }
         with self._api.open("GET", self._kind.path, query=query, timeout=WATCH_SECONDS + _GRACE_SECONDS) as reply:
+            self._reply = reply
             self._sink.resumed()
-            for line in _lines(chunks(reply)):
+            for line in () if self._relist_wanted else _lines(chunks(reply)):
                 self._apply(decode(line, _Event))
 
     def _apply(self, event: _Event) -> None:

@@ -13,6 +13,7 @@ from extender.engine.metrics import Metrics
 from extender.model.pod import Pod
 from extender.model.resources import Rows
 from extender.model.settings import Mode, Settings
+from extender.policy.evictions import Eviction, Outcome
 from extender.policy.explain import Decision, decide
 from extender.policy.placement import assess, filter_nodes, prioritize_nodes
 from extender.policy.scores import Scores
@@ -39,6 +40,7 @@ class Engine:
         self.metrics = Metrics(self.locked)
         self.decisions: deque[Decision] = deque(maxlen=DECISIONS_KEPT)
         self.unlogged: deque[Decision] = deque(maxlen=DECISIONS_KEPT)
+        self.evictions: deque[tuple[Eviction, Outcome]] = deque(maxlen=DECISIONS_KEPT)
         self.usage_tried = False
         self.dead_loops: dict[str, str] = {}
         self._state = ClusterState(settings)

@@ -7,6 +7,7 @@ from collections.abc import Sequence, Set
 from typing import Generic, TypeVar
 
 from extender.engine.engine import Engine
+from extender.model.budget import Budget
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.policy.state import ClusterState
@@ -82,3 +83,21 @@ class PodFeed(Feed[Pod]):
 
     def _keep(self, state: ClusterState, identities: Set[str], now: float) -> None:
         state.keep_pods(identities, now)
+
+
+class BudgetFeed(Feed[Budget]):
+    """A gap here stops nothing, since the API server checks each eviction itself."""
+
+    kind = "budgets"
+
+    def lost(self) -> None:
+        pass
+
+    def _put(self, state: ClusterState, item: Budget, now: float) -> None:
+        state.put_budget(item, now)
+
+    def _remove(self, state: ClusterState, item: Budget, now: float) -> None:
+        state.remove_budget(item, now)
+
+    def _keep(self, state: ClusterState, identities: Set[str], now: float) -> None:
+        state.keep_budgets(identities, now)

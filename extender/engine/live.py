@@ -6,14 +6,16 @@ from pathlib import Path
 
 from extender.cluster.actions import ApiActions
 from extender.cluster.api import Api
-from extender.cluster.kinds import NODES, PODS
+from extender.cluster.kinds import BUDGETS, NODES, PODS
 from extender.cluster.metrics_api import read_usage
 from extender.cluster.settings_file import SettingsFile
 from extender.cluster.watch import Watch
 from extender.engine import duties
 from extender.engine.checkpoints import Checkpoints
 from extender.engine.engine import Engine
-from extender.engine.feeds import NodeFeed, PodFeed
+from extender.engine.feeds import BudgetFeed, NodeFeed, PodFeed
+from extender.engine.gateway import Gateway
+from extender.engine.leadership import Leadership
 from extender.engine.loops import Loops
 from extender.model.settings import Settings
 
@@ -30,6 +32,8 @@ class Live:
         self._checkpoints = Checkpoints(self.engine, state_dir) if state_dir else None
         self._loops = Loops(self.engine)
         self._nodes, self._pods = NodeFeed(self.engine), PodFeed(self.engine)
+        self._pod_watch = Watch(api, PODS, self._pods)
+        self._leadership = Leadership(self.engine, api, self._pod_watch)
 
     def start(self) -> None:
         engine, start, actions = self.engine, self._loops.start, ApiActions(self._api)
@@ -39,7 +43,10 @@ class Live:
         if self._settings_file:
             start("settings", partial(duties.reload_settings, engine, self._settings_file), 2 * _TICK)
         start("nodes", Watch(self._api, NODES, self._nodes).step, _TICK)
-        start("pods", Watch(self._api, PODS, self._pods).step, _TICK)
+        start("pods", self._pod_watch.step, _TICK)
+        start("budgets", Watch(self._api, BUDGETS, BudgetFeed(engine)).step, _TICK)
+        start("lease", self._leadership.step, lambda: engine.settings.lease.duration / 8)
+        start("reclaim", Gateway(engine, actions, self._leadership.may_evict).step, 2 * _TICK)
         start("usage", self._refresh_usage, lambda: engine.settings.usage.interval if engine.usage_tried else 0)
         start("pulse", engine.pulse, _TICK)
         start("timers", partial(duties.expire_timers, engine), 1.0)
@@ -50,6 +57,7 @@ class Live:
 
     def stop(self) -> None:
         self._loops.stop()
+        self._leadership.resign()
         duties.log_decisions(self.engine)
         if self._checkpoints:
             try:

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
+from itertools import product
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from extender.model.pod import Tier
 from extender.model.resources import PUBLIC_UNIT, RESOURCE_NAMES, Floats
 from extender.model.settings import Mode
+from extender.policy.evictions import Cause, Outcome
 from extender.policy.figures import Figures
+from extender.policy.peaks import lowest_share
 from extender.policy.state import ClusterState
 
 Locked = Callable[[], AbstractContextManager[tuple[ClusterState, float]]]
@@ -33,6 +36,10 @@ class Metrics:
             for passed in (True, False)
         }
         self.wakeups = self._counter("wakeups", "Waiting pods sent back to the scheduler.")
+        self.evictions = self._counter("evictions", "Evictions, carried out or only reported.", "cause", "result")
+        for cause, outcome in product(Cause, Outcome):
+            self.evictions.labels(cause, outcome)
+        self.leader = Gauge("slackwater_leader", "1 on the replica that may evict.", registry=self.registry)
         self.lists = self._counter("lists", "Full lists from the API server.", "kind")
         self.usage_reads = self._by_result("usage_reads", "Reads of the usage source.")
         self.settings_reloads = self._by_result("settings_reloads", "Changes to the settings file.")
@@ -74,6 +81,7 @@ def _counts(state: ClusterState, now: float) -> Iterator[GaugeMetricFamily]:
     yield _gauge("waiting_pods", "Offline pods that wait for room.", len(state.waiting.by_pod))
     yield _gauge("longest_wait_seconds", "How long the oldest of them has waited.", waited)
     yield _gauge("settled", "1 while the view of the cluster is whole enough to lend.", state.settling.settled(now))
+    yield _gauge("offline_share", "The offline share in force.", lowest_share(state.settings, now, now))
     yield _gauge("mode", "1 for the mode in force.", {mode: mode is state.settings.mode for mode in Mode}, "mode")
 
 

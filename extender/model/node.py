@@ -1,5 +1,7 @@
 """A node, reduced to the facts that policy needs."""
 
+from enum import StrEnum
+
 from msgspec import Struct
 
 from extender.model.errors import InputError
@@ -8,6 +10,15 @@ from extender.model.requests import Amounts, read_amounts
 from extender.model.resources import Resources
 
 _READ = ("memory", "cpu", "pods")
+OVERRIDE_ANNOTATION = "slackwater/offline"
+
+
+class Override(StrEnum):
+    """The operator's word on offline work, for one node or for the cluster."""
+
+    RUN = "run"
+    PAUSE = "pause"
+    DRAIN = "drain"
 
 
 class Node(Struct, frozen=True, gc=False, kw_only=True):
@@ -16,6 +27,7 @@ class Node(Struct, frozen=True, gc=False, kw_only=True):
     capacity: Resources = Resources()
     allocatable: Resources = Resources()
     slots: int = 0
+    override: Override = Override.RUN
 
 
 def read_node(source: object) -> Node:
@@ -33,8 +45,15 @@ def read_node(source: object) -> Node:
         capacity=_resources(allocatable | capacity),
         allocatable=_resources(allocatable),
         slots=allocatable.get("pods", 0) // 1000,
+        override=_override((wire.metadata.annotations or {}).get(OVERRIDE_ANNOTATION, "")),
     )
 
 
 def _resources(amounts: Amounts) -> Resources:
     return Resources(float(amounts.get("memory", 0) // 1000), float(amounts.get("cpu", 0)))
+
+
+def _override(written: str) -> Override:
+    """Whoever misspells the annotation wanted less offline work, not more: the mildest form of that applies."""
+    word = written.strip().lower() or Override.RUN
+    return Override(word) if word in tuple(Override) else Override.PAUSE

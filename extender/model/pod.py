@@ -12,7 +12,7 @@ from msgspec import Struct
 from extender.model.duration import parse_duration
 from extender.model.errors import InputError
 from extender.model.objects import Metadata, PodObject, PodSpec, PodStatus, decode, seconds
-from extender.model.requests import DECLARED_MEMORY, DECLARED_MILLICPU, Amounts, Demand, QoS
+from extender.model.requests import DECLARED_MEMORY, DECLARED_MILLICPU, Amounts, ContainerMemory, Demand, QoS, whole
 from extender.model.resources import Resources
 
 TIER_LABEL = "slackwater/tier"
@@ -63,6 +63,8 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     """The most it can use: the limit where every container has one, else infinite."""
     declared: Resources = Resources()
     runtime: float | None = None
+    containers: tuple[ContainerMemory, ...] = ()
+    memory_overhead: int = 0
 
     priority: int = 0
     priority_class: str = ""
@@ -81,6 +83,8 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     """Some container may be using memory: init containers run while the phase is still Pending."""
     ready: bool = False
     terminating: bool = False
+    evicted: bool = False
+    """By any replica, by the kubelet or by anyone else."""
     refused: bool = False
     """The scheduler's last attempt failed, and names a refusal by Slackwater."""
     oddities: tuple[str, ...] = ()
@@ -89,6 +93,11 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     @property
     def key(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def lineage(self) -> str:
+        """What a replacement for this pod would have in common with it."""
+        return self.workload or self.key
 
     @property
     def finished(self) -> bool:
@@ -138,8 +147,10 @@ def _reduce(metadata: Metadata, spec: PodSpec, status: PodStatus) -> Pod:
                 limit.cpu if demand.is_capped("cpu") else math.inf,
             )
         ),
-        declared=_shared(Resources(_whole(requests, DECLARED_MEMORY), _whole(requests, DECLARED_MILLICPU))),
+        declared=_shared(Resources(whole(requests, DECLARED_MEMORY), whole(requests, DECLARED_MILLICPU))),
         runtime=runtime,
+        containers=_shared(demand.containers()),
+        memory_overhead=demand.memory_overhead(),
         priority=_SYSTEM_CLASSES.get(priority_class, 0) if spec.priority is None else spec.priority,
         priority_class=priority_class,
         static="kubernetes.io/config.mirror" in annotations
@@ -156,6 +167,7 @@ def _reduce(metadata: Metadata, spec: PodSpec, status: PodStatus) -> Pod:
         running=status.phase in ("Running", "Unknown") or bool(status.start_time and spec.init_containers),
         ready=status.condition("Ready").status == "True",
         terminating=metadata.deletion_timestamp is not None,
+        evicted=status.condition("DisruptionTarget").status == "True",
         refused=scheduled.status == "False" and REFUSAL_PREFIX in (scheduled.message or ""),
         oddities=oddities,
     )
@@ -187,11 +199,7 @@ def _preference(spec: PodSpec) -> Preference:
 
 
 def _resources(amounts: Amounts) -> Resources:
-    return _shared(Resources(_whole(amounts, "memory"), float(amounts.get("cpu", 0))))
-
-
-def _whole(amounts: Amounts, name: str) -> float:
-    return float(-(-amounts.get(name, 0) // 1000))
+    return _shared(Resources(whole(amounts, "memory"), float(amounts.get("cpu", 0))))
 
 
 @lru_cache(maxsize=16384, typed=True)

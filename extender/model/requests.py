@@ -38,6 +38,13 @@ class Part(NamedTuple):
     limits: Amounts
 
 
+class ContainerMemory(NamedTuple):
+    name: str
+    role: Role
+    request: int
+    """Bytes, with its share of a pod-level request that no container claims."""
+
+
 class Demand:
     """A pod spec's amounts after the API server's defaulting, which changes nothing in a stored pod."""
 
@@ -46,33 +53,43 @@ class Demand:
             *(_part(each, "initContainers", index) for index, each in enumerate(spec.init_containers or ())),
             *(_part(each, "containers", index) for index, each in enumerate(spec.containers or ())),
         ]
-        self.parts = _resized(self._specified, status)
+        self._parts = _resized(self._specified, status)
         self._overhead = read_amounts(spec.overhead, "spec.overhead")
         self._pod_level = spec.resources is not None
-        self.pod_requests, self._pod_limits = _requirements(spec.resources, "spec.resources")
+        self._pod_requests, self._pod_limits = _requirements(spec.resources, "spec.resources")
         if self._pod_limits:
             from_containers = _aggregate((part.role, part.requests) for part in self._specified)
             defaults = self._pod_limits | from_containers
-            self.pod_requests = {n: defaults[n] for n in _COMPUTE if n in defaults} | self.pod_requests
+            self._pod_requests = {n: defaults[n] for n in _COMPUTE if n in defaults} | self._pod_requests
 
     def requests(self) -> Amounts:
         """What the scheduler reserves."""
-        total = _aggregate((part.role, part.requests) for part in self.parts) | self.pod_requests
+        total = _aggregate((part.role, part.requests) for part in self._parts) | self._pod_requests
         return _sum(total, self._overhead)
 
     def limits(self) -> Amounts:
-        total = _aggregate((part.role, part.limits) for part in self.parts) | self._pod_limits
+        total = _aggregate((part.role, part.limits) for part in self._parts) | self._pod_limits
         return {name: amount + self._overhead.get(name, 0) for name, amount in total.items() if amount}
+
+    def memory_overhead(self) -> int:
+        return whole(self._overhead, "memory")
+
+    def containers(self) -> tuple[ContainerMemory, ...]:
+        parts, unclaimed = self._specified, 0
+        if parts and "memory" in self._pod_requests:
+            claimed = _aggregate((part.role, part.requests) for part in parts)
+            unclaimed = (whole(self._pod_requests, "memory") - whole(claimed, "memory")) // len(parts)
+        return tuple(ContainerMemory(p.name, p.role, whole(p.requests, "memory") + unclaimed) for p in parts)
 
     def is_capped(self, name: str) -> bool:
         """Whether the limit binds the running pod: one container without a limit frees it."""
-        lasting = [part for part in self.parts if part.role is not Role.INIT]
+        lasting = [part for part in self._parts if part.role is not Role.INIT]
         return bool(self._pod_limits.get(name) or (lasting and all(p.limits.get(name) for p in lasting)))
 
     def qos(self) -> QoS:
         pairs = [(part.requests, part.limits) for part in self._specified]
         if self._pod_level:
-            pairs = [(self.pod_requests, self._pod_limits)]
+            pairs = [(self._pod_requests, self._pod_limits)]
         requested = [sum(requests.get(name, 0) for requests, _ in pairs) for name in _COMPUTE]
         limited = [sum(limits.get(name, 0) for _, limits in pairs) for name in _COMPUTE]
         if not any(requested) and not any(limited):
@@ -93,6 +110,11 @@ def read_amounts(listed: ResourceList | None, place: str, names: Iterable[str] =
             if amounts[name] < 0:
                 raise InputError(f"{place}.{name}: {listed[name]!r} is negative")
     return amounts
+
+
+def whole(amounts: Amounts, name: str) -> int:
+    """In whole units, rounded up."""
+    return -(-amounts.get(name, 0) // 1000)
 
 
 def _requirements(stated: Requirements | None, place: str) -> tuple[Amounts, Amounts]:

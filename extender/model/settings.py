@@ -1,12 +1,15 @@
 """The settings file's contents. docs/settings.md explains each key."""
 
+import re
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from extender.model.duration import HOUR, MINUTE, format_duration
 from extender.model.errors import InputError
+from extender.model.node import Override
+from extender.model.peaks import WEEKDAYS, find_zone
 from extender.model.pod import Tier
 from extender.model.resources import Resources
 
@@ -16,6 +19,9 @@ Line = Annotated[float, Meta(gt=0, le=1)]
 Duration = Annotated[float, Meta(extra={"written": "duration"})]
 Bytes = Annotated[float, Meta(gt=0, extra={"written": "memory"})]
 Millicores = Annotated[float, Meta(gt=0, extra={"written": "cpu"})]
+TimeOfDay = Annotated[float, Meta(extra={"written": "time of day"})]
+Count = Annotated[int, Meta(ge=1)]
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 
 class Mode(StrEnum):
@@ -95,8 +101,43 @@ class Scores(Section, frozen=True):
             raise InputError("memory and cpu cannot both be 0")
 
 
+class Peak(Section, frozen=True):
+    begins: TimeOfDay = field(name="from")
+    ends: TimeOfDay = field(name="to")
+    days: tuple[Weekday, ...] = get_args(Weekday)
+    timezone: str = "UTC"
+    offline_share: Share = 0.0
+
+    def __post_init__(self) -> None:
+        find_zone(self.timezone)
+        if not self.days:
+            raise InputError(f"days is empty; name some of {', '.join(WEEKDAYS)}, or leave it out for all")
+
+
+class Caps(Section, frozen=True):
+    period: Duration = 15.0
+    node: Count = 10
+    owner: Count = 25
+    cluster: Count = 100
+
+
 class Reclaim(Section, frozen=True):
+    lead: Annotated[Duration, Meta(gt=0)] = 2 * MINUTE
+    cpu_sustain: Duration = MINUTE
+    cooldown: Duration = 2 * MINUTE
+    caps: Caps = Caps()
     protect_namespaces: tuple[str, ...] = ("*",)
+
+
+class LeaseSettings(Section, frozen=True):
+    name: str = "slackwater"
+    namespace: str = ""
+    duration: Annotated[Duration, Meta(ge=1)] = 15.0
+
+    def __post_init__(self) -> None:
+        for name in (self.name, self.namespace or "default"):
+            if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?", name):
+                raise InputError(f"{name!r} is not a Kubernetes name: use lower-case letters, digits and dashes")
 
 
 class Settings(Section, frozen=True):
@@ -105,7 +146,10 @@ class Settings(Section, frozen=True):
     lines: Lines = Lines()
     forecast: Forecast = Forecast()
     offline_share: Share = 1.0
+    peaks: tuple[Peak, ...] = ()
+    offline: Override = Override.RUN
     tiers: Tiers = Tiers()
     default_size: DefaultSize = DefaultSize()
     scores: Scores = Scores()
     reclaim: Reclaim = Reclaim()
+    lease: LeaseSettings = LeaseSettings()

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import inspect
 
 from extender.model.duration import parse_duration
 from extender.model.errors import InputError
+from extender.model.peaks import parse_time_of_day
 from extender.model.quantity import to_milli
 from extender.model.settings import Section, Settings
 
@@ -18,6 +19,7 @@ _WRITTEN: dict[str, Callable[[str], float]] = {
     "duration": parse_duration,
     "memory": lambda text: -(-to_milli(text) // 1000),
     "cpu": to_milli,
+    "time of day": parse_time_of_day,
 }
 
 
@@ -79,8 +81,8 @@ def _allowed(kind: Any) -> str:
     match info:
         case inspect.EnumType(cls=members):
             return "one of " + ", ".join(str(member.value) for member in members)
-        case inspect.LiteralType(values=values):
-            return "one of " + ", ".join(cast(tuple[str, ...], values))
+        case inspect.LiteralType():
+            return "one of " + ", ".join(get_args(kind))
         case inspect.FloatType() | inspect.IntType():
             bounds = {"above": info.gt, "at least": info.ge, "below": info.lt, "at most": info.le}
             limits = " and ".join(f"{word} {bound:g}" for word, bound in bounds.items() if bound is not None)

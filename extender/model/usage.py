@@ -27,13 +27,18 @@ class Samples(NamedTuple):
 
     @classmethod
     def of(cls, samples: Iterable[Sample]) -> "Samples":
-        """A sample that is negative or no number counts as missing."""
         listed = list(samples)
         keys = np.array([usage_key(sample[0]) for sample in listed], dtype=np.int64)
         values = np.array([sample[1:] for sample in listed], dtype=np.float64).reshape(-1, 3).T
-        sound = np.flatnonzero((np.isfinite(values) & (values >= 0)).all(axis=0))
+        return cls.of_columns(keys, values[0], values[1:])
+
+    @classmethod
+    def of_columns(cls, keys: Keys, taken: Floats | float, use: Floats) -> "Samples":
+        """A sample that is negative or no number counts as missing."""
+        times = np.broadcast_to(taken, keys.shape)
+        sound = np.flatnonzero((np.isfinite(use) & (use >= 0)).all(axis=0))
         order = sound[np.argsort(keys[sound], kind="stable")]
-        return cls(keys[order], values[0, order], values[1:, order])
+        return cls(keys[order], times[order], use[:, order])
 
     def find(self, keys: Keys) -> tuple[Mask, Rows]:
         """Which of `keys` have a sample, and the positions of those samples."""

@@ -4,30 +4,37 @@ from functools import cached_property
 
 import numpy as np
 
+from extender.model.node import Override
 from extender.model.resources import Floats, Mask, Resources
+from extender.policy.peaks import lowest_share
 from extender.policy.state import ClusterState
 
 
 class Figures:
     """The cluster at `now`, looking `horizon` seconds ahead. Each figure is worked out when first asked for.
 
-    The hold of the pod `ignoring` is left out, for a hold never counts against its own pod.
+    For a particular pod, `stay` is how far peak windows matter, and its own hold, named by `ignoring`, is left out.
     """
 
-    def __init__(self, state: ClusterState, now: float, horizon: float | None = None, ignoring: str = "") -> None:
+    def __init__(
+        self, state: ClusterState, now: float, horizon: float | None = None, stay: float = 0, ignoring: str = ""
+    ) -> None:
         state.ledger.tally(state.settings, now)
         self.state, self.now = state, now
         self.nodes, self.settings = state.nodes, state.settings
         self.horizon = horizon or self.settings.forecast.horizon
+        self._stay = stay or self.horizon
         self.held, self.held_slots = self.nodes.held, self.nodes.held_slots
         if own := state.holds.by_pod.get(ignoring):
             self.held, self.held_slots = self.held.copy(), self.held_slots.copy()
             self.held[:, own.rows] -= own.size.amount.column()
             self.held_slots[own.rows] -= 1
 
-    def line(self, shares: Resources) -> Floats:
+    def line(self, shares: Resources, row: int | None = None) -> Floats:
+        allocatable = self.nodes.allocatable
+        amounts = allocatable * shares.column() if row is None else allocatable[:, row] * shares
         # The nudge keeps a product such as 0.57 * 100 from rounding down to 56.
-        return np.floor(self.nodes.allocatable * shares.column() + 1e-3)
+        return np.floor(amounts + 1e-3)
 
     @cached_property
     def scale(self) -> Floats:
@@ -39,8 +46,23 @@ class Figures:
         return self.nodes.read_at >= self.now - self.settings.usage.max_age
 
     @cached_property
+    def paused(self) -> Mask:
+        return self.nodes.paused | (self.settings.offline is not Override.RUN)
+
+    @cached_property
+    def draining(self) -> Mask:
+        return self.nodes.draining | (self.settings.offline is Override.DRAIN)
+
+    @cached_property
+    def forecast(self) -> Floats:
+        """The peak that measurements foretell. Only this, and no allowance for the unknown, is a reason to evict."""
+        nodes = self.nodes
+        return np.minimum(nodes.online_use + nodes.climb * self.settings.reclaim.lead, nodes.online_cap)
+
+    @cached_property
     def online_peak(self) -> Floats:
-        return self.nodes.online_floor + self.nodes.online_unused / 2
+        nodes = self.nodes
+        return nodes.online_floor + np.maximum(nodes.online_unused / 2, self.forecast - nodes.online_use)
 
     @cached_property
     def offline_charge(self) -> Floats:
@@ -61,7 +83,7 @@ class Figures:
 
     @cached_property
     def offline_share(self) -> float:
-        return self.settings.offline_share
+        return lowest_share(self.settings, self.now, self.now + self._stay)
 
     @cached_property
     def lendable(self) -> Floats:
@@ -69,7 +91,8 @@ class Figures:
         ceiling = self.line(self.settings.lines.admit) - self.online_peak
         if self.offline_share < 1:
             ceiling = np.minimum(ceiling, self.line(Resources(self.offline_share, self.offline_share)))
-        return ceiling - self.offline_charge
+        lendable = ceiling - self.offline_charge
+        return np.where(self.paused, np.minimum(lendable, 0), lendable) if self.paused.any() else lendable
 
     @cached_property
     def lendable_slots(self) -> Floats:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from extender.model.pod import Pod
 from extender.model.resources import Floats, Resources, Rows
 from extender.policy.ledger import Ledger
-from extender.policy.sizes import Size, SizeRule
+from extender.policy.sizes import Size
 from extender.policy.tables import NodeTable
 
 # The last resort. Volume binding may take 600 s before the scheduler gives up.
@@ -35,10 +35,7 @@ class SavedHold(Struct, frozen=True):
     """A hold by node names, since rows mean nothing to another process."""
 
     uid: str
-    memory: float
-    millicores: float
-    rules: tuple[SizeRule, SizeRule]
-    runtime: float
+    size: Size
     placed: float
     expires: dict[str, float]
 
@@ -85,15 +82,14 @@ class Holds:
         def save(uid: str, hold: Hold) -> SavedHold:
             names = [self._nodes.names[row] for row in hold.rows.tolist()]
             expires = dict(zip(names, hold.expires.tolist(), strict=True))
-            return SavedHold(uid, *hold.size.amount, hold.size.rules, hold.size.runtime, hold.placed, expires)
+            return SavedHold(uid, hold.size, hold.placed, expires)
 
         return [save(uid, hold) for uid, hold in self.by_pod.items() if hold.durable]
 
     def restore(self, saved: SavedHold) -> None:
-        size = Size(Resources(saved.memory, saved.millicores), saved.rules, saved.runtime)
         rows = np.array([self._ledger.node_row(name) for name in saved.expires], dtype=np.intp)
         self.release(saved.uid)
-        self._add(saved.uid, Hold(size, rows, np.array(list(saved.expires.values())), saved.placed, durable=True))
+        self._add(saved.uid, Hold(saved.size, rows, np.array(list(saved.expires.values())), saved.placed, durable=True))
 
     def _add(self, uid: str, hold: Hold) -> None:
         if len(hold.rows):

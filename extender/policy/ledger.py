@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from extender.model.node import Node
+from extender.model.node import Node, Override
 from extender.model.pod import Pod
 from extender.model.resources import Floats, Mask, Rows
 from extender.model.settings import Settings
@@ -41,6 +41,7 @@ class Ledger:
             self.remove_node(node.name)
         nodes.objects[row], nodes.present[row] = node, True
         nodes.allocatable[:, row], nodes.slots[row] = node.allocatable, node.slots
+        nodes.paused[row], nodes.draining[row] = node.override is not Override.RUN, node.override is Override.DRAIN
         nodes.reserved[:, row] = np.maximum(np.subtract(node.capacity, node.allocatable), 0)
         self._changed.add(row)
 
@@ -81,6 +82,8 @@ class Ledger:
         else:
             pods.sizes[row], pods.size[:, row] = size, size.amount
             pods.declared[:, row] = [rule is SizeRule.DECLARED for rule in size.rules]
+            pods.firm[:, row] = [rule in (SizeRule.DECLARED, SizeRule.OUTGROWN) for rule in size.rules]
+            pods.ends[row], pods.grace[row] = pods.started[row] + size.runtime if size.timed else np.inf, pod.grace
         self.touch(row)
 
     def remove_pod(self, uid: str) -> None:
@@ -101,7 +104,7 @@ class Ledger:
     def charges(self, rows: Rows | slice, settings: Settings, now: float) -> Floats:
         """What pods count at now. Requests and guessed sizes give way to measurement; declared sizes do not."""
         pods, warm = self.pods, self.warm(rows, settings, now)
-        size = np.where(warm & ~pods.declared[:, rows], pods.recent[:, rows], pods.size[:, rows])
+        size = np.where(warm & ~pods.firm[:, rows], pods.recent[:, rows], pods.size[:, rows])
         return np.maximum(pods.use[:, rows], np.where(pods.offline[rows], size, pods.request[:, rows] * ~warm))
 
     def tally(self, settings: Settings, now: float, *, everything: bool = False) -> None:

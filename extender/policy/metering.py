@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.model.resources import Floats, Mask, Rows
+from extender.model.resources import CPU, Floats, Mask, Rows
 from extender.model.settings import Settings
 from extender.model.usage import Keys, Reading, Samples
 from extender.policy.ledger import Ledger, sum_by
@@ -46,6 +46,9 @@ class Meter:
         self._enter_nodes(reading.nodes, settings, now)
         self._reconcile(settings, now)
         self._ledger.tally(settings, now, everything=True)
+        nodes = self._ledger.nodes
+        high = (nodes.read_at > NEVER) & (nodes.used[CPU] > nodes.allocatable[CPU] * settings.lines.cpu.reclaim)
+        nodes.cpu_high_since = np.where(high, np.minimum(nodes.cpu_high_since, nodes.read_at), np.inf)
         self._last_reading = now
 
     def _enter_pods(self, samples: Samples, settings: Settings, now: float) -> None:

@@ -25,12 +25,14 @@ class Assessment:
         self.pod, self.rows = pod, rows
         self.tier, self.tier_rule = tier_of(pod, state.settings)
         self.size = state.size_of(pod) if self.tier is Tier.OFFLINE else None
-        self.figures = Figures(state, now, self.size.runtime if self.size else None, ignoring=pod.uid)
+        self.figures = (
+            Figures(state, now, self.size.runtime, self.size.stay, pod.uid) if self.size else Figures(state, now)
+        )
 
     @cached_property
     def verdicts(self) -> Verdicts:
         if self.size:
-            return judge_offline(self.figures, self.size)[self.rows]
+            return judge_offline(self.figures, self.pod, self.size)[self.rows]
         return judge_online(self.figures, self.pod, self.rows)
 
     @cached_property

@@ -2,34 +2,46 @@
 
 import math
 from enum import StrEnum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from extender.model.pod import Pod
 from extender.model.resources import CPU, MEMORY, Resources
 from extender.model.settings import Settings
 from extender.policy.workloads import Workloads
 
+# From the filter call to the pod's start, as a rule.
+_START_TIME = 15.0
+
 
 class SizeRule(StrEnum):
     DECLARED = "declared"
+    OUTGROWN = "outgrown"
     LEARNED = "learned"
     LIMIT = "limit"
     REQUEST = "request"
     DEFAULT = "default"
 
 
-class Size(NamedTuple):
+class Size(Struct, frozen=True, gc=False):
     amount: Resources
     rules: tuple[SizeRule, SizeRule]
     """For memory and for CPU."""
     runtime: float
+    timed: bool
+    """The run time is the pod's own, and not just the horizon."""
+    stay: float
+    """How long from its admission a pod needs free of peak windows: to start, run and stop."""
 
 
 def size_of(pod: Pod, workloads: Workloads, settings: Settings) -> Size:
-    learned = workloads.peak(pod)
+    workload = workloads.by_key.get(pod.workload)
+    learned = workload.peak() if workload else None
     default = Resources(settings.default_size.memory, settings.default_size.cpu)
 
     def choose(resource: int) -> tuple[float, SizeRule]:
+        if resource == MEMORY and workload and learned and workload.keeps_outgrowing(pod.declared.memory):
+            return max(pod.declared.memory, min(learned.memory, pod.cap.memory)), SizeRule.OUTGROWN
         if pod.declared[resource]:
             return pod.declared[resource], SizeRule.DECLARED
         if learned is not None:
@@ -45,4 +57,7 @@ def size_of(pod: Pod, workloads: Workloads, settings: Settings) -> Size:
         )
 
     (memory, memory_rule), (cpu, cpu_rule) = choose(MEMORY), choose(CPU)
-    return Size(Resources(memory, cpu), (memory_rule, cpu_rule), pod.runtime or settings.forecast.horizon)
+    runtime = pod.runtime or settings.forecast.horizon
+    # A pod that is not known to finish in time is evicted `lead` before a window.
+    stay = _START_TIME + (pod.runtime or max(runtime, settings.reclaim.lead)) + pod.grace
+    return Size(Resources(memory, cpu), (memory_rule, cpu_rule), runtime, pod.runtime is not None, stay)

@@ -5,17 +5,21 @@ from collections.abc import Set
 
 import numpy as np
 
+from extender.model.budget import Budget
 from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.model.resources import Resources
-from extender.model.settings import Settings
+from extender.model.resources import MEMORY, Resources
+from extender.model.settings import Mode, Settings
 from extender.model.usage import Reading
+from extender.policy.budgets import Budgets
+from extender.policy.evictions import EvictionBook
 from extender.policy.holds import HOLD_TIME, Holds, SoftCharges
 from extender.policy.ledger import Ledger
 from extender.policy.metering import Meter
 from extender.policy.settling import Settling
 from extender.policy.sizes import Size, size_of
 from extender.policy.tiers import is_offline, is_protected
+from extender.policy.trend import Trend
 from extender.policy.waiting import WaitingRoom
 from extender.policy.workloads import Workloads
 
@@ -35,13 +39,19 @@ class ClusterState:
         self.waiting = WaitingRoom()
         self.workloads = Workloads()
         self.settling = Settling()
+        self.budgets = Budgets()
+        self.evictions = EvictionBook()
+        self._trend = Trend(self.nodes)
         self._meter = Meter(self.ledger)
         self._gone: OrderedDict[str, None] = OrderedDict()
         self._pods_listed = False
 
     def configure(self, settings: Settings, now: float) -> None:
         before, self.settings = self.settings, settings
-        if (before.tiers, before.reclaim) != (settings.tiers, settings.reclaim):
+        if before.mode is not Mode.ENFORCE and settings.mode is Mode.ENFORCE:
+            # So far evictions were only pretended.
+            self.evictions = EvictionBook()
+        if (before.tiers, before.reclaim.protect_namespaces) != (settings.tiers, settings.reclaim.protect_namespaces):
             for pod in list(self.pods.objects.values()):
                 self._put_bound(pod, now)
         self.ledger.tally(settings, now, everything=True)
@@ -58,7 +68,24 @@ class ClusterState:
             self.remove_node(name)
         self.settling.regain("nodes")
 
+    def put_budget(self, budget: Budget, now: float) -> None:
+        if self.budgets.put(budget):
+            self._reconsider(budget.namespace, now)
+
+    def remove_budget(self, budget: Budget, now: float) -> None:
+        self.budgets.remove(budget)
+        self._reconsider(budget.namespace, now)
+
+    def keep_budgets(self, listed: Set[str], now: float) -> None:
+        for budget in self.budgets.all():
+            if budget.key not in listed:
+                self.remove_budget(budget, now)
+
     def put_pod(self, pod: Pod, now: float) -> None:
+        if pod.evicted:
+            self.note_evicted(pod, now)
+        if pod.terminating:
+            self.evictions.leaving.pop(pod.uid, None)
         if pod.finished:
             self.remove_pod(pod, now)
         elif pod.node:
@@ -72,10 +99,11 @@ class ClusterState:
     def remove_pod(self, pod: Pod, now: float) -> None:
         if row := self.pods.rows.get(pod.uid):
             if self.pods.offline[row] and pod.phase == "Succeeded" and self.pods.highest[:, row].any():
-                self._teach(row, complete=True)
+                self._teach(row, now, complete=True)
             self._meter.note_departure(row, self.settings, now)
             self.ledger.remove_pod(pod.uid)
         self._end_scheduling(pod.uid, now)
+        self.evictions.leaving.pop(pod.uid, None)
         self._gone[pod.uid] = None
         if len(self._gone) > _GONE_REMEMBERED:
             self._gone.popitem(last=False)
@@ -100,23 +128,39 @@ class ClusterState:
             for pod in offline:
                 self.waiting.adopt(pod, now)
 
+    def note_evicted(self, pod: Pod, now: float) -> None:
+        """Keep the replacement from bouncing back. Every replica learns this from the watch, whichever one evicted."""
+        nodes, pods, row = self.nodes, self.pods, self.pods.rows.get(pod.uid, 0)
+        if not pods.offline[row] or pods.evicted[row]:
+            return
+        pods.evicted[row] = True
+        self.ledger.tally(self.settings, now)
+        node = pods.node[row]
+        load = nodes.online_floor[:, node] + nodes.offline_charge[:, node]
+        if (load > nodes.allocatable[:, node] * self.settings.lines.admit).any():
+            self.evictions.bar(pod, now + self.settings.reclaim.cooldown)
+            if pods.highest[MEMORY, row] > pods.size[MEMORY, row]:
+                self.workloads.learn_outgrown(pod, Resources.of(pods.highest[:, row]), pods.sizes[row].amount, now)
+
     def catch_up(self, now: float) -> None:
         """Events that were missed are on their way, so there is no telling yet which pods were Pending."""
         self.settling.wait_for(self.pending, now)
 
     def enter_reading(self, reading: Reading, now: float) -> None:
         self._meter.enter(reading, self.settings, now)
+        self._trend.enter(now)
         pods = self.pods
         rows = np.flatnonzero(pods.offline & pods.measured)
         # A pod that is still starting can prove that its siblings are large, but not that they are small.
         warm, highest = self.ledger.warm(rows, self.settings, now), pods.highest[:, rows]
         news = highest > np.maximum(pods.taught[:, rows] * _WORTH_TEACHING, pods.size[:, rows] * ~warm)
         for index in np.flatnonzero(news.any(axis=0)).tolist():
-            self._teach(int(rows[index]), complete=bool(warm[index]))
+            self._teach(int(rows[index]), now, complete=bool(warm[index]))
 
     def expire(self, now: float) -> None:
         """The timers of last resort. They stand still while a binding could go unseen."""
         self.soft_charges.expire(now)
+        self.workloads.expire(now)
         if not self.settling.settled(now):
             return
         self.holds.expire(now)
@@ -137,8 +181,12 @@ class ClusterState:
 
     def _put_bound(self, pod: Pod, now: float) -> None:
         size = self.size_of(pod) if is_offline(pod, self.settings) else None
-        pinned = is_protected(pod, self.settings) and not pod.terminating
-        self.ledger.put_pod(pod, size, pinned=pinned, now=now)
+        pinned = size is not None and (is_protected(pod, self.settings) or self.budgets.blocks(pod))
+        self.ledger.put_pod(pod, size, pinned=pinned and not pod.terminating, now=now)
+
+    def _reconsider(self, namespace: str, now: float) -> None:
+        for pod in [pod for row in self.pods.sizes if (pod := self.pods.objects[row]).namespace == namespace]:
+            self._put_bound(pod, now)
 
     def _end_scheduling(self, uid: str, now: float) -> None:
         self.pending.pop(uid, None)
@@ -147,8 +195,8 @@ class ClusterState:
         self.waiting.release(uid)
         self.settling.see_bound(uid, now)
 
-    def _teach(self, row: int, *, complete: bool) -> None:
+    def _teach(self, row: int, now: float, *, complete: bool) -> None:
         pods = self.pods
         highest = pods.taught[:, row] = pods.highest[:, row]
         peak = highest if complete else np.maximum(highest, pods.size[:, row])
-        self.workloads.learn_peak(pods.objects[row], Resources.of(peak))
+        self.workloads.learn_peak(pods.objects[row], Resources.of(peak), now)

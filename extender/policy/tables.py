@@ -75,6 +75,8 @@ class NodeTable(Table):
         self.allocatable = _pair()
         self.reserved = _pair()
         self.slots = _number()
+        self.paused = _flag()
+        self.draining = _flag()
 
         # From the latest reading.
         self.read_at = _number(NEVER)
@@ -86,6 +88,11 @@ class NodeTable(Table):
         """Use that is no pod's, by the last reading that covered every running pod."""
         self.unexplained = _pair()
         """The same, or more where the latest reading exceeds all that unmeasured pods could explain."""
+        self.cpu_high_since = _number(np.inf)
+        self.trail: Floats = np.full((4, 2, 1), np.nan)
+        """Online use a minute apart, the latest last."""
+        self.climb = _pair()
+        """Each second."""
 
         # Sums over the node's pods.
         self.pod_count = _number()
@@ -125,11 +132,17 @@ class PodTable(Table):
         self.pinned = _flag()
         self.running = _flag()
         self.born = _number(NEVER)
+        self.evicted = _flag()
         self.started = _number()
+        self.ends = _number(np.inf)
+        """When it should finish, if that is known."""
+        self.grace = _number()
         self.request = _pair()
         self.cap = _pair()
         self.size = _pair()
         self.declared: Mask = np.zeros((2, 1), dtype=np.bool_)
+        self.firm: Mask = np.zeros((2, 1), dtype=np.bool_)
+        """The size holds for the pod's life."""
 
         self.measured = _flag()
         """The latest reading has a fresh sample of it."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from extender.model.pod import REFUSAL_PREFIX, Pod
-from extender.model.resources import CPU, MEMORY, Rows
+from extender.model.resources import CPU, MEMORY, Resources, Rows
 from extender.policy.figures import Figures
 from extender.policy.sizes import Size
 
@@ -21,6 +21,9 @@ class Verdict(IntEnum):
     STALE = 4
     SYNCING = 5
     HEADROOM = 6
+    PEAK = 7
+    PAUSED = 8
+    COOLDOWN = 9
 
     @property
     def phrase(self) -> str:
@@ -40,19 +43,28 @@ _PHRASES = {
     Verdict.STALE: "node usage is missing or stale",
     Verdict.SYNCING: "syncing with the cluster",
     Verdict.HEADROOM: "not enough headroom",
+    Verdict.PEAK: "a peak window is open, or opens before the pod would finish",
+    Verdict.PAUSED: "offline work is paused",
+    Verdict.COOLDOWN: "this workload was just evicted from the node",
 }
 
 
-def judge_offline(figures: Figures, size: Size) -> Verdicts:
+def judge_offline(figures: Figures, pod: Pod, size: Size) -> Verdicts:
     """For every node row. Where several things are short, the one written last is named."""
     verdicts = np.zeros(figures.nodes.capacity, dtype=np.int8)
     if not figures.state.settling.settled(figures.now):
         verdicts[:] = Verdict.SYNCING
         return verdicts
+    if barred := figures.state.evictions.barred_nodes(pod, figures.now):
+        verdicts[figures.nodes.find(barred)] = Verdict.COOLDOWN
     verdicts[figures.lendable_slots < 1] = Verdict.SLOTS
     verdicts[figures.lendable[CPU] < size.amount.cpu] = Verdict.CPU
     verdicts[figures.lendable[MEMORY] < size.amount.memory] = Verdict.MEMORY
     verdicts[~figures.fresh] = Verdict.STALE
+    if (share := figures.offline_share) < figures.settings.offline_share:
+        left = figures.line(Resources(share, share)) - figures.offline_charge
+        verdicts[(left < size.amount.column()).any(axis=0) & figures.nodes.present] = Verdict.PEAK
+    verdicts[figures.paused] = Verdict.PAUSED
     return verdicts
 
 

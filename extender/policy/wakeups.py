@@ -25,24 +25,27 @@ class _Room:
 
     def __init__(self, state: ClusterState, now: float) -> None:
         self._state, self._now = state, now
-        self._figures: dict[float, Figures] = {}
+        self._figures: dict[tuple[float, float], Figures] = {}
         self._open: dict[Size, int] = {}
         self._taken = np.zeros_like(state.nodes.held)
         self._taken_slots = np.zeros_like(state.nodes.held_slots)
 
     def set_aside(self, pod: Pod, size: Size, among: int) -> bool:
         """Whether one of the nodes `among` has room for the pod."""
-        if pod.uid in self._state.holds.by_pod:
-            figures = Figures(self._state, self._now, size.runtime, ignoring=pod.uid)
-        elif not self._open.get(size, among) & among:
+        state, now = self._state, self._now
+        # What is open to a pod with a hold or a recent eviction says nothing about others of its size.
+        special = pod.uid in state.holds.by_pod or pod.lineage in state.evictions.barred
+        if not special and not self._open.get(size, among) & among:
             # The common case by far, at the price of one integer operation.
             return False
-        else:
-            figures = self._figures.setdefault(size.runtime, Figures(self._state, self._now, size.runtime))
+        figures = Figures(state, now, size.runtime, size.stay, pod.uid)
+        if not special:
+            figures = self._figures.setdefault((size.runtime, size.stay), figures)
         left = figures.lendable - self._taken - size.amount.column()
-        fits = judge_offline(figures, size) == Verdict.FITS.value
+        fits = judge_offline(figures, pod, size) == Verdict.FITS.value
         fits &= (left >= 0).all(axis=0) & (figures.lendable_slots > self._taken_slots)
-        self._open[size] = to_bits(fits)
+        if not special:
+            self._open[size] = to_bits(fits)
         fits &= to_mask(among, len(fits))
         if not fits.any():
             return False

@@ -2,30 +2,69 @@
 
 from collections import OrderedDict
 
+from msgspec import Struct
+
+from extender.model.duration import DAY
 from extender.model.pod import Pod
 from extender.model.resources import Resources
 
 MOST_WORKLOADS = 10_000
 PODS_REMEMBERED = 16
+# Long enough for a weekly job.
+MEMORY_TIME = 8 * DAY
+# A pod that was evicted while growing never showed its peak.
+_GROWTH_ALLOWANCE = 1.25
+
+
+class Run(Struct, gc=False, array_like=True):
+    """What is known of one pod."""
+
+    peak: Resources
+    outgrew: float = 0.0
+    """The memory size that it was above when it was evicted, if it was."""
+
+
+class Workload(Struct, gc=False):
+    heard_at: float
+    runs: dict[str, Run]
+    """By UID, the oldest first."""
+
+    def peak(self) -> Resources:
+        return Resources(*map(max, zip(*(run.peak for run in self.runs.values()), strict=True)))
+
+    def keeps_outgrowing(self, memory: float) -> bool:
+        return sum(run.outgrew >= max(memory, 1) for run in self.runs.values()) >= 2
 
 
 class Workloads:
     """Bounded both ways: the workloads heard from least recently go first, as do their oldest pods."""
 
     def __init__(self) -> None:
-        self._peaks: OrderedDict[str, dict[str, Resources]] = OrderedDict()
+        self.by_key: OrderedDict[str, Workload] = OrderedDict()
 
-    def learn_peak(self, pod: Pod, peak: Resources) -> None:
+    def learn_peak(self, pod: Pod, peak: Resources, now: float) -> None:
+        run = self._run(pod, now)
+        if not run.outgrew or peak.memory > run.peak.memory:
+            run.peak = peak
+
+    def learn_outgrown(self, pod: Pod, peak: Resources, size: Resources, now: float) -> None:
+        run = self._run(pod, now)
+        run.peak = Resources(float(round(peak.memory * _GROWTH_ALLOWANCE)), max(peak.cpu, run.peak.cpu))
+        run.outgrew = size.memory
+
+    def expire(self, now: float) -> None:
+        while self.by_key and next(iter(self.by_key.values())).heard_at < now - MEMORY_TIME:
+            self.by_key.popitem(last=False)
+
+    def _run(self, pod: Pod, now: float) -> Run:
         if not pod.workload:
-            return
-        peaks = self._peaks.setdefault(pod.workload, {})
-        self._peaks.move_to_end(pod.workload)
-        peaks[pod.uid] = peak
-        if len(peaks) > PODS_REMEMBERED:
-            del peaks[next(iter(peaks))]
-        if len(self._peaks) > MOST_WORKLOADS:
-            self._peaks.popitem(last=False)
-
-    def peak(self, pod: Pod) -> Resources | None:
-        peaks = self._peaks.get(pod.workload)
-        return Resources(*map(max, zip(*peaks.values(), strict=True))) if peaks else None
+            return Run(Resources())
+        workload = self.by_key.setdefault(pod.workload, Workload(now, {}))
+        workload.heard_at = now
+        self.by_key.move_to_end(pod.workload)
+        run = workload.runs.setdefault(pod.uid, Run(Resources()))
+        if len(workload.runs) > PODS_REMEMBERED:
+            del workload.runs[next(iter(workload.runs))]
+        if len(self.by_key) > MOST_WORKLOADS:
+            self.by_key.popitem(last=False)
+        return run

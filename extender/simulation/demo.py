@@ -1,14 +1,12 @@
 """The two-rush day on a fast clock, as a service for the real server to run."""
 
-from extender.engine import duties
 from extender.engine.loops import Loops
 from extender.model.duration import MINUTE
 from extender.model.pod import Pod
 from extender.model.requests import QoS
 from extender.model.resources import Resources
-from extender.model.settings import Settings
-from extender.policy.explain import Decision
-from extender.simulation.control_plane import ControlPlane
+from extender.model.settings import Mode, Settings
+from extender.simulation.control_plane import ControlPlane, Placement
 from extender.simulation.two_rush import two_rush_day
 from extender.simulation.world import World
 
@@ -26,8 +24,8 @@ class Demo:
     def __init__(self) -> None:
         scenario = two_rush_day(_NODES, seed=0)
         self._world, self._jobs = World(scenario), scenario.jobs()
-        self._plane = ControlPlane(self._world, Settings())
-        self.engine, self.node_names = self._plane.engine, self._plane.node_names
+        self._plane = ControlPlane(self._world, Settings(mode=Mode.ENFORCE))
+        self.engine, self.node_names = self._plane.engine, self._world.node_names
         self._loops = Loops(self.engine)
 
         outcomes = [outcome for _ in range(20) for outcome in self._step()]
@@ -40,13 +38,9 @@ class Demo:
     def stop(self) -> None:
         self._loops.stop()
 
-    def _step(self) -> list[tuple[Decision, str | None]]:
+    def _step(self) -> list[Placement]:
         # Under the lock throughout, or a request could see the clock a step ahead of the readings.
         with self.engine.locked():
-            for task in self._world.advance(_STEP):
-                self._plane.finish(task)
-            duties.refresh_usage(self.engine, self._plane.read_usage)
-            duties.expire_timers(self.engine)
             while len(self._plane.pending) < _BACKLOG:
                 self._plane.submit(next(self._jobs))
-            return self._plane.schedule()
+            return self._plane.step(_STEP)

@@ -3,7 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from extender.model.resources import Floats, Resources, Rows
+from extender.model.duration import DAY
+from extender.model.pod import Pod
+from extender.model.requests import QoS
+from extender.model.resources import Floats, Resources
+
+START = 1_767_571_200.0  # a Monday, 00:00 UTC
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,20 +22,52 @@ class Job:
     """With all the CPU that it wants."""
     stated_runtime: float | None = None
 
+    def pod(self, attempt: int, now: float) -> Pod:
+        name = f"{self.name}-{attempt}" if attempt else self.name
+        return Pod(
+            uid=name,
+            namespace="batch",
+            name=name,
+            owner_kind="Job",
+            workload=f"batch/Job/{self.workload}",
+            declared=self.declared,
+            runtime=self.stated_runtime,
+            priority=-100,
+            restarts_always=False,
+            created=now,
+        )
+
 
 @dataclass(frozen=True)
 class Scenario:
-    start: float
     allocatable: Floats
     """(resource, node)"""
-    service_node: Rows
-    service_request: Floats
-    """(resource, service)"""
+    services: list[Pod]
     service_use: Callable[[float], Floats]
-    """(resource, service) at a time."""
+    """(resource, service), so many seconds after the start."""
     jobs: Callable[[], Iterator[Job]]
-    """The same endless stream at each call: batch work is always waiting."""
+    """The same stream at each call."""
 
     @property
     def node_names(self) -> list[str]:
-        return [f"node-{index:02}" for index in range(self.allocatable.shape[1])]
+        return [node_name(index) for index in range(self.allocatable.shape[1])]
+
+
+def node_name(index: int) -> str:
+    return f"node-{index:02}"
+
+
+def service(name: str, node: int, request: Resources, qos: QoS = QoS.BURSTABLE) -> Pod:
+    """An online pod that has been running since long before the start."""
+    return Pod(
+        uid=name,
+        namespace="online",
+        name=name,
+        node=node_name(node),
+        qos=qos,
+        request=request,
+        phase="Running",
+        running=True,
+        ready=True,
+        started=START - 30 * DAY,
+    )

@@ -1,16 +1,14 @@
 """A synthetic ride-hailing day: online CPU averages 28% of allocatable, and is at 70% in two 2-hour rushes."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from itertools import count
 
 import numpy as np
 
 from extender.model.duration import DAY, HOUR, MINUTE
 from extender.model.resources import Floats, Resources
-from extender.simulation.scenario import Job, Scenario
+from extender.simulation.scenario import Job, Scenario, service
 
-START = datetime(2026, 1, 5, tzinfo=UTC).timestamp()
 RUSHES = ((7.5, 9.5), (17.5, 19.5))
 NODE = Resources(128.0 * 2**30, 32_000.0)
 
@@ -29,20 +27,17 @@ def two_rush_day(nodes: int, seed: int) -> Scenario:
     whole = NODE.column() * weights
     tide = _cpu_tide()
 
-    def service_use(now: float) -> Floats:
-        minute = int((now - START) // MINUTE)
+    def service_use(seconds: float) -> Floats:
+        minute = int(seconds // MINUTE)
         cpu = tide[minute % len(tide)]
         noise = np.random.default_rng([seed, minute]).normal(1, [[_NOISE / 4], [_NOISE]], whole.shape)
         return whole * Resources(0.3 + 0.4 * cpu, cpu).column() * np.asarray(noise, dtype=np.float64)
 
-    return Scenario(
-        start=START,
-        allocatable=np.repeat(NODE.column(), nodes, axis=1),
-        service_node=np.repeat(np.arange(nodes), _SERVICES_PER_NODE),
-        service_request=np.floor(whole * _REQUESTED),
-        service_use=service_use,
-        jobs=lambda: _jobs(seed),
-    )
+    services = [
+        service(f"service-{index}", index // _SERVICES_PER_NODE, Resources.of(request))
+        for index, request in enumerate(np.floor(whole * _REQUESTED).T)
+    ]
+    return Scenario(np.repeat(NODE.column(), nodes, axis=1), services, service_use, lambda: _jobs(seed))
 
 
 def _cpu_tide() -> Floats:

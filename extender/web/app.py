@@ -5,6 +5,7 @@ from werkzeug.exceptions import HTTPException
 
 from extender.engine.engine import Engine
 from extender.model.errors import InputError
+from extender.web.nodes import nodes
 from extender.web.probes import probes
 from extender.web.replies import error_reply
 from extender.web.verbs import verbs
@@ -14,6 +15,7 @@ def create_app(engine: Engine) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.register_blueprint(verbs(engine))
     app.register_blueprint(probes(engine))
+    app.register_blueprint(nodes(engine))
 
     @app.errorhandler(InputError)
     def bad_input(error: InputError) -> Response:

@@ -5,8 +5,8 @@ from tests.bench import Bench
 from tests.builders import declared
 
 CLAIMANT = declared("claimant", memory="50Gi", volumes=[{"persistentVolumeClaim": {"claimName": "data"}}])
-FORMAT_1 = """{"format": 1, "holds": [{"uid": "u", "memory": 1073741824, "millicores": 2000,
-    "rules": ["declared", "limit"], "runtime": 3600, "placed": 1767571200, "expires": {"a": 1767571860}}]}"""
+FORMAT_1 = """{"format": 1, "holds": [{"uid": "u", "placed": 1767571200, "expires": {"a": 1767571860}, "size":
+    {"amount": [1073741824, 2000], "rules": ["declared", "limit"], "runtime": 3600, "timed": false, "stay": 3645}}]}"""
 
 
 def restored(directory):

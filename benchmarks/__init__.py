@@ -1,0 +1,1 @@
+"""Simulations and measurements. docs/benchmarks.md has the method and the results."""

@@ -1,0 +1,43 @@
+"""The offline share over time."""
+
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from extender.model.duration import DAY
+from extender.model.peaks import find_zone, occurrences
+from extender.model.settings import Peak, Settings
+
+# Windows repeat weekly, so a longer look ahead finds nothing new.
+_DAYS_AHEAD = 8
+# A window that is open now may have begun yesterday, in a zone that is a day behind.
+_DAYS_BACK = 2
+
+
+class Window(NamedTuple):
+    start: float
+    end: float
+    share: float
+
+
+def windows(settings: Settings, since: float, until: float) -> list[Window]:
+    """The peak windows that overlap the stretch, earliest first."""
+    if not settings.peaks:
+        return []
+    return [each for each in _around(settings.peaks, int(since // DAY)) if each.start <= until and each.end > since]
+
+
+def lowest_share(settings: Settings, since: float, until: float) -> float:
+    return min([settings.offline_share, *(window.share for window in windows(settings, since, until))])
+
+
+@lru_cache(maxsize=16)
+def _around(peaks: tuple[Peak, ...], day: int) -> list[Window]:
+    first = datetime.fromtimestamp((day - _DAYS_BACK) * DAY, UTC).date()
+    count = _DAYS_BACK + _DAYS_AHEAD + 1
+    return sorted(
+        Window(start, end, peak.offline_share)
+        for peak in peaks
+        for start, end in occurrences(peak.days, peak.begins, peak.ends, find_zone(peak.timezone), first, count)
+        if start < end
+    )

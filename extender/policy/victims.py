@@ -1,0 +1,64 @@
+"""Which offline pods to evict for a given amount."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+from extender.model.pod import Pod
+
+
+class Candidate(NamedTuple):
+    pod: Pod
+    frees: float
+    oversize: bool
+    """It uses more than it declared."""
+    loss: float
+    """The work that would have to be done again."""
+
+    @property
+    def standing(self) -> tuple[bool, int]:
+        return not self.oversize, self.pod.priority
+
+
+def eviction_rank(candidate: Candidate) -> tuple[tuple[bool, int], float, str]:
+    """The order when the amount is not known, or is everything."""
+    return candidate.standing, candidate.loss / max(candidate.frees, 1), candidate.pod.uid
+
+
+def choose_victims(candidates: Iterable[Candidate], need: float) -> list[Candidate]:
+    """Pods above their declared size, then the lowest priority, then the least work lost. All, if all are too few."""
+    victims: list[Candidate] = []
+    useful = sorted((each for each in candidates if each.frees > 0), key=eviction_rank)
+    for _, equals in groupby(useful, key=lambda each: each.standing):
+        if need <= 0:
+            break
+        chosen = _cheapest_cover(list(equals), need)
+        victims += sorted(chosen, key=lambda each: -each.frees)
+        need -= sum(each.frees for each in chosen)
+    return victims
+
+
+def _cheapest_cover(equals: list[Candidate], need: float) -> list[Candidate]:
+    """A knapsack, solved well enough: take pods by loss per byte, and at each step try ending with a single one."""
+    covers: list[list[Candidate]] = []
+    taken: list[Candidate] = []
+    left = need
+    for each in equals:
+        if each.frees >= left:
+            covers.append(_trimmed([*taken, each], need))
+        else:
+            taken.append(each)
+            left -= each.frees
+    covers += [[each] for each in equals if each.frees >= need]
+    return min(covers, key=lambda cover: (sum(each.loss for each in cover), len(cover)), default=taken)
+
+
+def _trimmed(cover: list[Candidate], need: float) -> list[Candidate]:
+    """Without the pods that the others make unnecessary, the dearest first."""
+    surplus, kept = sum(each.frees for each in cover) - need, []
+    for each in sorted(cover, key=lambda each: -each.loss):
+        if each.frees <= surplus:
+            surplus -= each.frees
+        else:
+            kept.append(each)
+    return kept

@@ -1,0 +1,18 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from extender.model.pod import Pod
+from extender.policy.victims import Candidate, choose_victims
+
+
+@settings(derandomize=True, database=None)
+@given(st.lists(st.tuples(st.integers(0, 20), st.integers(1, 100)), max_size=12), st.integers(1, 60))
+def test_among_equals_the_choice_is_enough_has_no_spare_and_beats_any_single_pod(pods, need):
+    candidates = [
+        Candidate(Pod(uid=str(n), namespace="", name=""), frees, False, loss) for n, (frees, loss) in enumerate(pods)
+    ]
+    victims = choose_victims(candidates, need)
+    freed = sum(each.frees for each in victims)
+    assert freed >= min(need, sum(each.frees for each in candidates))
+    assert all(freed - each.frees < need for each in victims)
+    assert all(sum(each.loss for each in victims) <= single.loss for single in candidates if single.frees >= need)
