@@ -14,13 +14,20 @@ MISSING = $(strip $(foreach program,$(PROGRAMS),$(if $(call installed,$(program)
 CONDA = $(firstword $(foreach program,micromamba mamba conda,$(call installed,$(program))))
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint tools lock
+.PHONY: demo test test-node lint tools lock
 
 demo: .venv/runtime.installed
 	$(BIN)/slackwater demo
 
 test: lint tools
 	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" $(BIN)/pytest $(PYTEST_ARGS)
+
+# A real kubelet in a QEMU guest: see docs/real-node.md.
+test-node: .venv/dev.installed tools .tools/guest
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH:/usr/sbin" $(BIN)/pytest --verbose --capture=no --timeout=600 tests/node/test_*.py
+
+.tools/guest: tests/node/fetch.sh
+	$< $@
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
