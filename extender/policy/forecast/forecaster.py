@@ -50,7 +50,7 @@ class Forecaster:
 
     @property
     def known_for(self) -> Floats:
-        return self._history.known * STEP
+        return self._history.known.astype(np.float64) * STEP
 
     def history(self, row: int) -> tuple[Floats, Floats]:
         records = self._history.export(np.array([row]))[-max(1, self._history.known[row]) :]
