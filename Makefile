@@ -24,7 +24,7 @@ test: lint tools
 
 # A real kubelet in a QEMU guest: see docs/real-node.md.
 test-node: .venv/dev.installed tools .tools/guest
-	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH:/usr/sbin" $(BIN)/pytest --verbose --capture=no --timeout=600 tests/node/test_*.py
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH:/usr/sbin" $(BIN)/pytest --verbose --timeout=600 tests/node/test_*.py
 
 .tools/guest: tests/node/fetch.sh
 	$< $@
