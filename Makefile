@@ -8,10 +8,12 @@ TOOLS := .tools/$(KUBERNETES_VERSION)
 # What the tests run, and the conda-forge packages that hold it.
 PROGRAMS := etcd kube-apiserver kube-scheduler kube-controller-manager kubectl openssl
 PACKAGES := etcd kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) openssl
+PROMETHEUS := .tools/prometheus
 
 installed = $(shell command -v $(1))
 MISSING = $(strip $(foreach program,$(PROGRAMS),$(if $(call installed,$(program)),,$(program))))
 CONDA = $(firstword $(foreach program,micromamba mamba conda,$(call installed,$(program))))
+NO_PROMETHEUS = $(if $(and $(call installed,prometheus),$(call installed,promtool)),,yes)
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 .PHONY: demo test test-node lint tools lock
@@ -20,7 +22,7 @@ demo: .venv/runtime.installed
 	$(BIN)/slackwater demo
 
 test: lint tools
-	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" $(BIN)/pytest $(PYTEST_ARGS)
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH:$(CURDIR)/$(PROMETHEUS)/usr/bin" $(BIN)/pytest $(PYTEST_ARGS)
 
 # A real kubelet in a QEMU guest: see docs/real-node.md.
 test-node: .venv/dev.installed tools .tools/guest
@@ -37,6 +39,7 @@ lint: .venv/dev.installed
 
 # With no installer this does nothing, and pytest reports the tests that it had to skip.
 tools: $(if $(and $(MISSING),$(CONDA)),$(TOOLS)/installed)
+tools: $(if $(and $(NO_PROMETHEUS),$(call installed,apt-get)),$(PROMETHEUS)/usr/bin/promtool)
 
 lock:
 	$(COMPILE) --output-file requirements/runtime.txt
@@ -54,3 +57,9 @@ $(TOOLS)/installed: Makefile
 	rm -rf $(TOOLS)
 	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/$(TOOLS)" --override-channels --channel conda-forge $(PACKAGES)
 	touch $@
+
+# Debian's package, unpacked: installing it would start a service. Later releases keep promtool in a package of its own.
+$(PROMETHEUS)/usr/bin/promtool:
+	mkdir -p $(PROMETHEUS)
+	-cd $(PROMETHEUS) && apt-get download -qq prometheus $$(apt-cache pkgnames promtool) && \
+		for package in *.deb; do dpkg-deb --extract "$$package" . && rm "$$package"; done

@@ -18,6 +18,8 @@ PACKAGES = {
     "kubectl": "kubernetes-client",
     "openssl": "openssl",
 }
+# These come from Debian instead: conda-forge's are years old.
+FROM_DEBIAN = {"prometheus", "promtool"}
 MISSING = "not on PATH: "
 
 
@@ -32,11 +34,16 @@ def require(*programs):
 
 
 def how_to_get(programs):
-    packages = sorted({PACKAGES.get(program, program) for program in programs})
-    return (
-        f"Put {', '.join(sorted(programs))} on PATH (conda-forge: {' '.join(packages)}),\n"
-        "or install micromamba, mamba or conda and run `make test` again."
-    )
+    advice = []
+    if from_conda := sorted(set(programs) - FROM_DEBIAN):
+        packages = sorted({PACKAGES.get(program, program) for program in from_conda})
+        advice.append(
+            f"Put {', '.join(from_conda)} on PATH (conda-forge: {' '.join(packages)}),\n"
+            "or install micromamba, mamba or conda and run `make test` again."
+        )
+    if FROM_DEBIAN.intersection(programs):
+        advice.append("Put prometheus and promtool on PATH, or run `apt-get update` and `make test` again.")
+    return "\n".join(advice)
 
 
 def pytest_configure(config):
