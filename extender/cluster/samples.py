@@ -10,17 +10,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
-from typing import cast
+from typing import TypeVar, cast
 
 from msgspec import Raw
 
 from extender.cluster.errors import UnreachableError
+from extender.cluster.points import node_points, pod_points
 from extender.model.errors import InputError
 from extender.model.objects import ResourceList, Wire, decode, seconds
 from extender.model.quantity import to_float
 from extender.model.usage import Sample, Samples
 
 LARGE_REPLY = 2**18
+T = TypeVar("T")
 
 
 class _Name(Wire):
@@ -58,7 +60,7 @@ def read_metrics(item: object) -> Sample:
     )
 
 
-def _metrics_list(body: bytes) -> Samples:
+def metrics_list(body: bytes) -> Samples:
     samples = []
     for item in decode(body, _MetricsList).items or ():
         with suppress(InputError):
@@ -66,25 +68,25 @@ def _metrics_list(body: bytes) -> Samples:
     return Samples.of(samples)
 
 
-_FORMATS: dict[str, Callable[[bytes], Samples]] = {"metrics-api": _metrics_list}
+_DECODERS = {each.__name__: each for each in (metrics_list, node_points, pod_points)}
 
 
-def decode_samples(form: str, chunks: Iterator[bytes]) -> Samples:
+def decode_reply(decoder: Callable[[bytes], T], chunks: Iterator[bytes]) -> T:
     head = bytearray()
     for chunk in chunks:
         head += chunk
         if len(head) > LARGE_REPLY:
-            return _decode_apart(form, chain([bytes(head)], chunks))
+            return cast(T, _decode_apart(decoder.__name__, chain([bytes(head)], chunks)))
     try:
-        return _FORMATS[form](bytes(head))
+        return decoder(bytes(head))
     except InputError as error:
         raise UnreachableError(f"garbled usage reply: {error}") from error
 
 
-def _decode_apart(form: str, chunks: Iterator[bytes]) -> Samples:
+def _decode_apart(name: str, chunks: Iterator[bytes]) -> object:
     # One process for each reply: it cannot outlive a killed server, and its memory goes back at once.
     pipe = subprocess.PIPE
-    with subprocess.Popen([sys.executable, "-P", "-m", __name__, form], stdin=pipe, stdout=pipe, stderr=pipe) as child:
+    with subprocess.Popen([sys.executable, "-P", "-m", __name__, name], stdin=pipe, stdout=pipe, stderr=pipe) as child:
         assert child.stdin
         with suppress(BrokenPipeError):
             child.stdin.writelines(chunks)
@@ -92,11 +94,11 @@ def _decode_apart(form: str, chunks: Iterator[bytes]) -> Samples:
     if child.returncode:
         cause = complaint.decode(errors="replace").strip().rpartition("\n")[2]
         raise UnreachableError(f"garbled usage reply: {cause or f'the decoder ended with {child.returncode}'}")
-    return cast(Samples, pickle.loads(output))
+    return pickle.loads(output)
 
 
 if __name__ == "__main__":
     try:
-        pickle.dump(_FORMATS[sys.argv[1]](sys.stdin.buffer.read()), sys.stdout.buffer)
+        pickle.dump(_DECODERS[sys.argv[1]](sys.stdin.buffer.read()), sys.stdout.buffer)
     except InputError as failure:
         sys.exit(str(failure))

@@ -8,6 +8,7 @@ from extender.cluster.actions import ApiActions
 from extender.cluster.api import Api
 from extender.cluster.kinds import BUDGETS, NODES, PODS
 from extender.cluster.metrics_api import read_usage
+from extender.cluster.prometheus_usage import PrometheusUsage
 from extender.cluster.settings_file import SettingsFile
 from extender.cluster.watch import Watch
 from extender.engine import duties
@@ -18,6 +19,7 @@ from extender.engine.gateway import Gateway
 from extender.engine.leadership import Leadership
 from extender.engine.loops import Loops
 from extender.model.settings import Settings
+from extender.model.usage import Reading
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ class Live:
         self.engine = Engine(settings_file.settings if settings_file else Settings())
         self._api, self._settings_file = api, settings_file
         self._checkpoints = Checkpoints(self.engine, state_dir) if state_dir else None
+        self._prometheus = PrometheusUsage()
         self._loops = Loops(self.engine)
         self._nodes, self._pods = NodeFeed(self.engine), PodFeed(self.engine)
         self._pod_watch = Watch(api, PODS, self._pods)
@@ -69,4 +72,10 @@ class Live:
     def _refresh_usage(self) -> None:
         # A sample of something not yet listed would be dropped, and not come again for a whole interval.
         if self._nodes.has_listed.wait(1.0) and self._pods.has_listed.wait(1.0):
-            duties.refresh_usage(self.engine, partial(read_usage, self._api, _USAGE_TIMEOUT))
+            duties.refresh_usage(self.engine, self._read_usage)
+
+    def _read_usage(self) -> Reading:
+        settings = self.engine.settings
+        if settings.usage.source == "prometheus":
+            return self._prometheus.read(settings, _USAGE_TIMEOUT)
+        return read_usage(self._api, _USAGE_TIMEOUT)

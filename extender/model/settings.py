@@ -6,7 +6,7 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct, field
 
-from extender.model.duration import HOUR, MINUTE, format_duration
+from extender.model.duration import DAY, HOUR, MINUTE, format_duration
 from extender.model.errors import InputError
 from extender.model.node import Override
 from extender.model.peaks import WEEKDAYS, find_zone
@@ -34,12 +34,52 @@ class Section(Struct, frozen=True, rename="camel"):
     pass
 
 
-class Usage(Section, frozen=True):
-    source: Literal["metrics-api"] = "metrics-api"
-    interval: Duration = 15.0
-    max_age: Duration = 2 * MINUTE
+class Queries(Section, frozen=True):
+    """PromQL. An empty one stands for its default."""
+
+    node_memory: str = ""
+    node_cpu: str = ""
+    node_time: str = ""
+    pod_memory: str = ""
+    pod_cpu: str = ""
+    pod_time: str = ""
+    offline_pods: str = ""
 
     def __post_init__(self) -> None:
+        for kind, memory, time in (("node", self.node_memory, self.node_time), ("pod", self.pod_memory, self.pod_time)):
+            if memory and not time:
+                raise InputError(
+                    f"{kind}Memory needs {kind}Time too, such as max by (...) (timestamp(its series)), "
+                    "or old samples would look fresh"
+                )
+
+
+class PrometheusSettings(Section, frozen=True):
+    url: str = ""
+    token_file: str = ""
+    ca_file: str = ""
+    history: Annotated[Duration, Meta(le=31 * DAY)] = 8 * DAY
+    queries: Queries = Queries()
+
+    def __post_init__(self) -> None:
+        # The URL is never quoted, for a wrong one may hold a password.
+        if "@" in self.url:
+            raise InputError("url must not hold a user or password; use tokenFile")
+        if self.url and not re.fullmatch(r"https?://([-\w.]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?", self.url):
+            raise InputError("url must look like http://host:9090 or https://host/prefix")
+        if self.ca_file and not self.url.startswith("https:"):
+            raise InputError("caFile needs a url that starts with https://")
+
+
+class Usage(Section, frozen=True):
+    source: Literal["metrics-api", "prometheus"] = "metrics-api"
+    interval: Duration = 15.0
+    max_age: Duration = 2 * MINUTE
+    prometheus: PrometheusSettings = PrometheusSettings()
+
+    def __post_init__(self) -> None:
+        if self.source == "prometheus" and not self.prometheus.url:
+            raise InputError("source is prometheus, so prometheus.url is required")
         if not 0 < self.interval <= self.max_age:
             raise InputError(
                 f"interval ({format_duration(self.interval)}) must be above 0 and at most maxAge "
