@@ -93,7 +93,9 @@ class Watch(Generic[T]):
             raise
 
     def _list(self) -> None:
-        self._relist_wanted, self._version, began = False, "", time.monotonic()
+        # In this order, or a relist that is asked for in between would be lost.
+        self._relist_wanted, self._version = False, ""
+        began = time.monotonic()
         identities: set[str] = set()
         for version, items in list_pages(self._api, self._kind):
             identities.update(map(self._kind.identity, items))

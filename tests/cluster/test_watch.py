@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from extender.cluster import watch
@@ -79,6 +81,22 @@ def test_a_broken_watch_is_a_gap_until_it_has_caught_up(server, pods, bench, mon
     assert bench.filter(declared()) == []
     bench.wait(5)
     assert bench.filter(declared()) == ["a"]
+
+
+def test_a_relist_that_is_asked_for_just_as_a_list_begins_is_not_lost(server, pods, monkeypatch):
+    def clock():
+        ticks.append(len(ticks))
+        if len(ticks) == 1:
+            pods.relist()  # as another thread may, right after the time has been read
+        return ticks[-1]
+
+    ticks = []
+    monkeypatch.setattr(watch, "time", SimpleNamespace(monotonic=clock))
+    for _ in range(2):
+        server.reply(page())
+        server.reply()
+    pods.step()
+    assert pods.listed_at == 1
 
 
 def test_a_pod_that_cannot_be_read_counts_as_online_by_its_use(server, pods, bench):
