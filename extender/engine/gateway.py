@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from http import HTTPStatus
 
 from extender.cluster.actions import Actions
 from extender.cluster.errors import ClusterError, ConflictError, NotFoundError, StatusError
@@ -13,7 +14,8 @@ from extender.policy.reclaim import next_eviction, survey
 
 log = logging.getLogger(__name__)
 
-_TOO_MANY_REQUESTS = 429
+# These come from whatever gave up waiting for the API server, and say nothing of what it did.
+_NO_ANSWER = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 
 class Gateway:
@@ -51,15 +53,14 @@ class Gateway:
             outcome = Outcome.EVICTED
         except (NotFoundError, ConflictError):
             outcome = Outcome.GONE
-        except StatusError as error:
-            outcome = Outcome.BLOCKED if error.status == _TOO_MANY_REQUESTS else Outcome.FAILED
+        except ClusterError as error:
+            if not isinstance(error, StatusError) or error.status in _NO_ANSWER:
+                with self._engine.locked() as (state, now):
+                    state.evictions.note_unanswered(pod, now)
+                self._engine.metrics.evictions.labels(eviction.cause, Outcome.FAILED).inc()
+                raise
+            outcome = Outcome.BLOCKED if error.status == HTTPStatus.TOO_MANY_REQUESTS else Outcome.FAILED
             log.warning("eviction refused", extra={"pod": pod.key, "cause": str(error)})
-        except ClusterError:
-            # It may have gone through, and a second victim cannot be brought back.
-            with self._engine.locked() as (state, now):
-                state.evictions.note_leaving(pod, now, DOUBT_TIME)
-            self._engine.metrics.evictions.labels(eviction.cause, Outcome.FAILED).inc()
-            raise
         with self._engine.locked() as (state, now):
             if outcome is Outcome.EVICTED:
                 state.evictions.note_leaving(pod, now)

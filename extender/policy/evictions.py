@@ -1,5 +1,6 @@
 """The short memory of evictions: who is leaving, who could not be evicted, and what the caps have left."""
 
+import math
 from collections import Counter, deque
 from enum import StrEnum
 from typing import NamedTuple
@@ -51,6 +52,8 @@ class EvictionBook:
         line."""
         self.barred: dict[str, dict[str, float]] = {}
         """By workload: the nodes that it was evicted from, with when it may return."""
+        self.watched_since = math.inf
+        """Pods that left before this were never seen to."""
         self._recent: deque[tuple[float, Pod]] = deque()
         self._per_node: Counter[str] = Counter()
         self._per_owner: Counter[str] = Counter()
@@ -63,6 +66,12 @@ class EvictionBook:
 
     def note_refused(self, pod: Pod, now: float) -> None:
         self.refused[pod.uid] = now + RETRY_TIME
+
+    def note_unanswered(self, pod: Pod, now: float) -> None:
+        """It may have gone through, and a second victim cannot be brought back. If it turns out not to have, another
+        pod is next, for this one's eviction may hang every time."""
+        self.note_leaving(pod, now, DOUBT_TIME)
+        self.note_refused(pod, now + DOUBT_TIME)
 
     def bar(self, pod: Pod, until: float) -> None:
         self.barred.setdefault(pod.lineage, {})[pod.node] = until

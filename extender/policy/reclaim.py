@@ -27,6 +27,8 @@ def survey(state: ClusterState, now: float) -> Survey:
     """A quick look at the whole cluster. It may name too many nodes, but never too few."""
     settings, nodes, pods = state.settings, state.nodes, state.pods
     state.evictions.expire(settings.reclaim.caps, now)
+    if state.settling.watching:
+        state.evictions.watched_since = min(state.evictions.watched_since, now)
     figures = Figures(state, now, settings.reclaim.lead)
     movable = np.flatnonzero(pods.offline & ~pods.pinned)
     has_movable = np.bincount(pods.node[movable], minlength=nodes.capacity) > 0

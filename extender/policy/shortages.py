@@ -51,8 +51,9 @@ class NodeLoad:
         self._expected = np.where(grown, self.use, self._charge)
         self._ends = np.where(pods.ends[rows] >= now, pods.ends[rows], np.inf)
 
-        newcomers = residents[~pods.offline[residents] & (pods.started[residents] > now - settings.forecast.warmup)]
+        newcomers = [row for row in residents[~pods.offline[residents]].tolist() if self._is_newcomer(row)]
         self._arriving = np.maximum(pods.request[:, newcomers] - pods.use[:, newcomers], 0).sum(axis=1)
+        self._echo = self._find_echo()
         self._admit = figures.line(settings.lines.admit, self._row)
         self._reclaim = figures.line(settings.lines.reclaim, self._row)
         self._was_under_way = state.evictions.under_way.get(name, set())
@@ -80,9 +81,23 @@ class NodeLoad:
         share = self._figures.settings.offline_share
         yield from self._over_share(Cause.SHARE, share, self.staying, self.staying, f"offlineShare is {share:g}")
 
+    def _is_newcomer(self, row: int) -> bool:
+        figures, pods = self._figures, self._figures.state.pods
+        young = pods.started[row] > figures.now - figures.settings.forecast.warmup
+        return (young or pods.objects[row].phase == "Pending") and not pods.objects[row].terminating
+
+    def _find_echo(self) -> Floats:
+        """The node's use that no pod explains, as far as it may be what earlier victims have already given back."""
+        state, leaving = self._figures.state, self.rows[~self.staying]
+        unexplained: Floats = state.nodes.unexplained[:, self._row]
+        if state.nodes.read_at[self._row] < state.evictions.watched_since:
+            return unexplained
+        shed: Floats = (state.pods.recent[:, leaving] - state.pods.use[:, leaving]).sum(axis=1)
+        return np.minimum(unexplained, shed)
+
     def _now(self, resource: int) -> Iterator[Shortage]:
         nodes, use = self._figures.nodes, self.use[resource]
-        load = nodes.used[resource, self._row] - use[~self.staying].sum()
+        load = nodes.used[resource, self._row] - use[~self.staying].sum() - self._echo[resource]
         cause, crossed, how_long = Cause.MEMORY, load > self._reclaim[resource], ""
         if resource == CPU:
             sustained = nodes.read_at[self._row] - nodes.cpu_high_since[self._row]
@@ -107,7 +122,7 @@ class NodeLoad:
         )
         line, gap = self._reclaim[resource], self._reclaim[resource] - self._admit[resource]
         for cause, rise, present, phrase in outlooks:
-            base = online + expected[present].sum()
+            base = online - self._echo[resource] + expected[present].sum()
             # A small rise must not turn a CPU spike, or charges that are not in use, into an eviction.
             crossed = base + rise > line and (base <= line or rise > gap)
             if rise > 0:

@@ -70,6 +70,28 @@ def test_a_slow_victim_is_neither_evicted_for_twice_nor_lent_again():
     assert bench.reclaim() == []
 
 
+def test_a_victim_that_lets_go_of_memory_before_its_node_is_sampled_again_costs_no_second_one():
+    bench = filled({"p": 10, "q": 10})
+    load(bench, 73)
+    (victim,) = bench.reclaim()
+    bench.use[f"default/{victim}"] = (0, 0)
+    bench.read(extra={"a": ("10Gi", 0)})
+    assert bench.reclaim() == []
+    bench.read()
+    load(bench, 83)
+    assert bench.reclaim() == list(bench.pods.keys() - {victim})
+
+
+def test_a_sample_from_before_the_start_may_count_a_pod_that_an_earlier_leader_evicted():
+    bench = filled({"p": 10})
+    load(bench, 73)
+    bench.read(extra={"a": ("10Gi", 0)}, age=20)
+    assert bench.reclaim() == []
+    bench.now += 30
+    bench.read(extra={"a": ("10Gi", 0)}, age=20)
+    assert bench.reclaim() == ["p"]
+
+
 def test_cpu_must_stay_high_for_a_while():
     bench = filled({})
     bench.run(declared(millicpu=30_000), "a", "1Gi", 30)
@@ -86,6 +108,21 @@ def test_room_is_made_for_newly_bound_online_pods():
     for name, victims in (("first", 0), ("second", 2), ("third", 0), ("fourth", 2)):
         bench.bind(guaranteed(name, memory="10Gi"), "a")
         assert len(bench.reclaim()) == victims
+
+
+def test_no_room_is_made_for_a_newcomer_that_is_already_being_deleted():
+    bench = filled({"p": 80})
+    newcomer = guaranteed(memory="20Gi")
+    newcomer["metadata"]["deletionTimestamp"] = timestamp(START)
+    bench.bind(newcomer, "a")
+    assert bench.reclaim() == []
+
+
+def test_a_pod_that_has_yet_to_start_is_a_newcomer_however_short_the_warm_up():
+    bench = filled({"p": 80}, forecast={"warmup": "10s"})
+    bench.bind(guaranteed(memory="20Gi"), "a")
+    bench.wait(15)
+    assert bench.reclaim() == ["p"]
 
 
 def test_a_steady_climb_is_met_ahead_of_time_and_a_pod_that_ends_first_is_spared():
@@ -157,15 +194,22 @@ def test_a_refusal_leads_to_another_victim(status):
     assert bench.reclaim() == ["second"]
 
 
-def test_a_request_without_an_answer_costs_no_second_victim():
+@pytest.mark.parametrize("silence", [UnreachableError("timed out"), StatusError(504, "timed out")], ids=repr)
+@pytest.mark.parametrize(("went_through", "next_victims"), [(True, []), (False, ["second"])])
+def test_an_unanswered_request_costs_a_second_victim_only_once_it_has_clearly_failed(
+    silence, went_through, next_victims
+):
     bench = filled({"best": 8, "second": 12})
-    bench.failures["best"] = UnreachableError("timed out")
+    bench.failures["best"] = silence
     load(bench, 73)
-    with pytest.raises(UnreachableError):
+    with pytest.raises(type(silence)):
         bench.reclaim()
     assert bench.reclaim() == []
+    if went_through:
+        bench.pods["best"]["metadata"]["deletionTimestamp"] = timestamp(START)
+        bench.put(bench.pods["best"])
     bench.wait(15)
-    assert bench.reclaim() == ["best"]
+    assert bench.reclaim() == next_victims
 
 
 @pytest.mark.parametrize("cap", ["node", "owner", "cluster"])
