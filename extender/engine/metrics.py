@@ -98,6 +98,10 @@ def _amounts(figures: Figures) -> Iterator[GaugeMetricFamily]:
         "headroom": figures.headroom,
         "lendable": np.maximum(figures.lendable, 0) * figures.fresh,
     }
+    achieved = figures.state.forecaster.achieved_miss_rate(figures.horizon).tolist()
+    meaning = "The share of recent forecasts that the peak exceeded; NaN until there are some."
+    yield _gauge("forecast_miss_rate", meaning, dict(zip(RESOURCE_NAMES, achieved, strict=True)), "resource")
+    yield _gauge("forecast_miss_rate_target", "The missRate setting.", figures.settings.forecast.miss_rate)
     for name, columns in amounts.items():
         totals = columns[:, nodes.present].sum(axis=1) / PUBLIC_UNIT
         meaning = f"The cluster's {name.replace('_', ' ')}, in bytes and cores."

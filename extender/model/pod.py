@@ -14,6 +14,7 @@ from extender.model.errors import InputError
 from extender.model.objects import Metadata, PodObject, PodSpec, PodStatus, decode, seconds
 from extender.model.requests import DECLARED_MEMORY, DECLARED_MILLICPU, Amounts, ContainerMemory, Demand, QoS, whole
 from extender.model.resources import Resources
+from extender.model.workload import workload_of
 
 TIER_LABEL = "slackwater/tier"
 RUNTIME_ANNOTATION = "slackwater/runtime"
@@ -137,7 +138,7 @@ def _reduce(metadata: Metadata, spec: PodSpec, status: PodStatus) -> Pod:
         node=sys.intern(spec.node_name or ""),
         labels=_shared(tuple(_shared(pair) for pair in labels.items())),
         owner_kind=sys.intern(owner.kind) if owner else "",
-        workload=_shared(f"{namespace}/{owner.kind}/{owner.name}") if owner else "",
+        workload=_shared(f"{namespace}/{workload}") if (workload := workload_of(name, labels, owner)) else "",
         qos=QoS(status.qos_class) if status.qos_class in tuple(QoS) else demand.qos(),
         request=_resources(requests),
         limit=limit,

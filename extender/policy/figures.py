@@ -57,12 +57,16 @@ class Figures:
     def forecast(self) -> Floats:
         """The peak that measurements foretell. Only this, and no allowance for the unknown, is a reason to evict."""
         nodes = self.nodes
-        return np.minimum(nodes.online_use + nodes.climb * self.settings.reclaim.lead, nodes.online_cap)
+        climbing = nodes.online_use + nodes.climb * self.settings.reclaim.lead
+        # History has no bound, but NaN, for a node that it has not known for long enough.
+        bound = np.fmax(self.state.forecaster.bound(self.horizon, nodes.online_use), climbing)
+        return np.minimum(bound, nodes.online_cap)
 
     @cached_property
     def online_peak(self) -> Floats:
         nodes = self.nodes
-        return nodes.online_floor + np.maximum(nodes.online_unused / 2, self.forecast - nodes.online_use)
+        rise = np.maximum(nodes.allowance, self.forecast - nodes.online_use)
+        return np.minimum(nodes.online_floor + rise, nodes.online_cap)
 
     @cached_property
     def offline_charge(self) -> Floats:

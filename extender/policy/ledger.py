@@ -4,31 +4,38 @@ from itertools import chain
 
 import numpy as np
 
+from extender.model.duration import DAY, HOUR
 from extender.model.node import Node, Override
 from extender.model.pod import Pod
 from extender.model.resources import Floats, Mask, Rows
 from extender.model.settings import Settings
 from extender.model.usage import usage_key
+from extender.policy.forecast import Forecaster
 from extender.policy.sizes import Size, SizeRule
 from extender.policy.tables import NEVER, NodeTable, PodTable
 
 # From this many changed nodes on, summing the whole cluster is cheaper than picking out their pods.
 _MANY_NODES = 256
+# The allowance for a pod's unused request starts to fade with an hour of history, and is gone once a day has been seen.
+_UNKNOWN_UNTIL, _KNOWN_FROM = HOUR, DAY
 
 
 class Ledger:
     """Changes only mark their node; `tally` sums marked nodes afresh, so no error can build up."""
 
-    def __init__(self) -> None:
+    def __init__(self, forecaster: Forecaster) -> None:
+        self.forecaster = forecaster
         self.nodes = NodeTable()
         self.pods = PodTable()
         self._changed: set[int] = set()
+        forecaster.resize(self.nodes.capacity)
 
     def node_row(self, name: str) -> int:
         """A pod may be seen before its node, so asking makes the row."""
         nodes = self.nodes
         if name not in nodes.rows:
             row = nodes.add(name)
+            self.forecaster.resize(nodes.capacity)
             nodes.names[row], nodes.residents[row], nodes.key[row] = name, set(), usage_key(name)
         return nodes.rows[name]
 
@@ -60,6 +67,7 @@ class Ledger:
             if not nodes.residents[row]:
                 del nodes.residents[row]
                 nodes.remove(nodes.names.pop(row))
+                self.forecaster.reset(row)
                 self._changed.discard(row)
 
     def put_pod(self, pod: Pod, size: Size | None, *, pinned: bool, now: float) -> None:
@@ -137,7 +145,10 @@ class Ledger:
         nodes.used[:, at] = np.maximum(total(use * pods.measured[rows]), nodes.reading[:, at] - nodes.departed[:, at])
         nodes.online_use[:, at] = total(use * online) + unexplained
         nodes.online_floor[:, at] = total(charge * online) + unexplained
-        nodes.online_unused[:, at] = total(np.maximum(request - charge, 0) * online)
+        unused = np.maximum(request - charge, 0) * online
+        seen = np.minimum(nodes.known_for[pods.node[rows]], now - pods.started[rows])
+        nodes.online_unused[:, at] = total(unused)
+        nodes.allowance[:, at] = total(unused * np.interp(seen, (_UNKNOWN_UNTIL, _KNOWN_FROM), (0.5, 0)))
         nodes.online_cap[:, at] = total(np.where(online, np.maximum(pods.cap[:, rows], charge), 0)) + unexplained
         nodes.offline_use[:, at] = total(use * offline)
         nodes.offline_charge[:, at] = total(charge * offline)

@@ -45,8 +45,12 @@ class Meter:
         self._enter_pods(reading.pods, settings, now)
         self._enter_nodes(reading.nodes, settings, now)
         self._reconcile(settings, now)
+        nodes, forecaster = self._ledger.nodes, self._ledger.forecaster
+        nodes.known_for = np.array(forecaster.known_for, dtype=np.float64)
         self._ledger.tally(settings, now, everything=True)
-        nodes = self._ledger.nodes
+        # Only use that is certainly online goes into history.
+        certain = nodes.online_use - nodes.unexplained + nodes.unaccounted
+        forecaster.observe(now, np.where(nodes.read_at > NEVER, certain, np.nan))
         high = (nodes.read_at > NEVER) & (nodes.used[CPU] > nodes.allocatable[CPU] * settings.lines.cpu.reclaim)
         nodes.cpu_high_since = np.where(high, np.minimum(nodes.cpu_high_since, nodes.read_at), np.inf)
         self._last_reading = now

@@ -1,6 +1,7 @@
 """How much an offline pod is expected to use, and for how long."""
 
 import math
+from collections.abc import Hashable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -57,7 +58,13 @@ def size_of(pod: Pod, workloads: Workloads, settings: Settings) -> Size:
         )
 
     (memory, memory_rule), (cpu, cpu_rule) = choose(MEMORY), choose(CPU)
-    runtime = pod.runtime or settings.forecast.horizon
+    known = pod.runtime or (workload.runtime() if workload else None)
+    runtime = known or settings.forecast.horizon
     # A pod that is not known to finish in time is evicted `lead` before a window.
-    stay = _START_TIME + (pod.runtime or max(runtime, settings.reclaim.lead)) + pod.grace
-    return Size(Resources(memory, cpu), (memory_rule, cpu_rule), runtime, pod.runtime is not None, stay)
+    stay = _START_TIME + (known or max(runtime, settings.reclaim.lead)) + pod.grace
+    return Size(Resources(memory, cpu), (memory_rule, cpu_rule), runtime, known is not None, stay)
+
+
+def shape_of(pod: Pod) -> Hashable:
+    """Pods of one shape have one size."""
+    return pod.workload, pod.declared, pod.request, pod.limit, pod.cap, pod.runtime, pod.grace

@@ -13,6 +13,7 @@ from extender.model.settings import Mode, Settings
 from extender.model.usage import Reading
 from extender.policy.budgets import Budgets
 from extender.policy.evictions import EvictionBook
+from extender.policy.forecast import Forecaster
 from extender.policy.holds import HOLD_TIME, Holds, SoftCharges
 from extender.policy.ledger import Ledger
 from extender.policy.metering import Meter
@@ -31,7 +32,7 @@ _WORTH_TEACHING = 1.05
 class ClusterState:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.ledger = Ledger()
+        self.ledger = Ledger(Forecaster(settings.forecast.miss_rate))
         self.nodes, self.pods = self.ledger.nodes, self.ledger.pods
         self.pending: dict[str, Pod] = {}
         self.holds = Holds(self.ledger)
@@ -46,8 +47,15 @@ class ClusterState:
         self._gone: OrderedDict[str, None] = OrderedDict()
         self._pods_listed = False
 
+    @property
+    def forecaster(self) -> Forecaster:
+        return self.ledger.forecaster
+
     def configure(self, settings: Settings, now: float) -> None:
         before, self.settings = self.settings, settings
+        self.forecaster.miss_rate = settings.forecast.miss_rate
+        for waiter in self.waiting.by_pod.values():
+            waiter.unhindered = settings.mode is Mode.OBSERVE or not is_offline(waiter.pod, settings)
         if before.mode is not Mode.ENFORCE and settings.mode is Mode.ENFORCE:
             # So far evictions were only pretended.
             self.evictions = EvictionBook()
@@ -98,8 +106,11 @@ class ClusterState:
 
     def remove_pod(self, pod: Pod, now: float) -> None:
         if row := self.pods.rows.get(pod.uid):
-            if self.pods.offline[row] and pod.phase == "Succeeded" and self.pods.highest[:, row].any():
-                self._teach(row, now, complete=True)
+            # A pod that stops cleanly when it is evicted or deleted also ends as Succeeded.
+            if self.pods.offline[row] and pod.phase == "Succeeded" and not (pod.evicted or pod.terminating):
+                self.workloads.learn_runtime(pod, max(now - float(self.pods.started[row]), 1.0), now)
+                if self.pods.highest[:, row].any():
+                    self._teach(row, now, complete=True)
             self._meter.note_departure(row, self.settings, now)
             self.ledger.remove_pod(pod.uid)
         self._end_scheduling(pod.uid, now)
@@ -126,7 +137,7 @@ class ClusterState:
             for uid in self.holds.by_pod.keys() - listed:
                 self.holds.release(uid)
             for pod in offline:
-                self.waiting.adopt(pod, now)
+                self.waiting.adopt(pod, now, unhindered=self.settings.mode is Mode.OBSERVE)
 
     def note_evicted(self, pod: Pod, now: float) -> None:
         """Keep the replacement from bouncing back. Every replica learns this from the watch, whichever one evicted."""

@@ -88,6 +88,8 @@ class NodeTable(Table):
         """Use that is no pod's, by the last reading that covered every running pod."""
         self.unexplained = _pair()
         """The same, or more where the latest reading exceeds all that unmeasured pods could explain."""
+        self.known_for = _number()
+        """Seconds of history."""
         self.cpu_high_since = _number(np.inf)
         self.trail: Floats = np.full((4, 2, 1), np.nan)
         """Online use a minute apart, the latest last."""
@@ -103,6 +105,8 @@ class NodeTable(Table):
         """Online use, with pods that are not warm yet at their requests."""
         self.online_unused = _pair()
         """What warm online pods request and do not use."""
+        self.allowance = _pair()
+        """The part of that which they may yet take, as far as history cannot tell."""
         self.online_cap = _pair()
         self.offline_use = _pair()
         self.offline_charge = _pair()

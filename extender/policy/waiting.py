@@ -1,11 +1,13 @@
 """Offline pods that were refused, and what is known about where they could go."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 
 from extender.model.pod import Pod
 from extender.model.resources import Mask, Rows
+from extender.policy.sizes import shape_of
 from extender.policy.tables import NEVER
 
 # With fewer feasible nodes than this the scheduler offers them all.
@@ -27,6 +29,9 @@ def to_mask(bits: int, length: int) -> Mask:
 class Waiter:
     pod: Pod
     since: float
+    shape: Hashable
+    unhindered: bool = False
+    """Under the present settings it would not be refused."""
     offered: int = EVERY_NODE
     """The nodes that passed the scheduler's own checks at the last attempt."""
     sampled: bool = False
@@ -46,7 +51,8 @@ class WaitingRoom:
         self.by_pod: dict[str, Waiter] = {}
 
     def refuse(self, pod: Pod, offered: Rows, present: Mask, now: float) -> None:
-        waiter = self.by_pod.setdefault(pod.uid, Waiter(pod, now))
+        waiter = self.by_pod.setdefault(pod.uid, Waiter(pod, now, None))
+        waiter.shape, waiter.unhindered = shape_of(pod), False
         mask = np.zeros_like(present)
         mask[offered] = True
         # A node that has not been seen yet has no row to be remembered by.
@@ -55,8 +61,8 @@ class WaitingRoom:
         waiter.sampled = len(offered) >= _SMALLEST_SAMPLE and bits != waiter.offered
         waiter.pod, waiter.offered, waiter.refused_at, waiter.unanswered = pod, bits, now, 0
 
-    def adopt(self, pod: Pod, now: float) -> None:
-        self.by_pod.setdefault(pod.uid, Waiter(pod, now))
+    def adopt(self, pod: Pod, now: float, *, unhindered: bool) -> None:
+        self.by_pod.setdefault(pod.uid, Waiter(pod, now, shape_of(pod), unhindered))
 
     def release(self, uid: str) -> None:
         self.by_pod.pop(uid, None)

@@ -1,14 +1,14 @@
 """Which waiting pods to send back to the scheduler, which itself does not notice usage falling."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from extender.model.pod import Pod
-from extender.model.settings import Mode
+from extender.model.resources import CPU, MEMORY
 from extender.policy.figures import Figures
-from extender.policy.sizes import Size
 from extender.policy.state import ClusterState
 from extender.policy.tables import NEVER
-from extender.policy.tiers import is_offline
 from extender.policy.verdicts import Verdict, judge_offline
 from extender.policy.waiting import Waiter, to_bits, to_mask
 
@@ -26,30 +26,33 @@ class _Room:
     def __init__(self, state: ClusterState, now: float) -> None:
         self._state, self._now = state, now
         self._figures: dict[tuple[float, float], Figures] = {}
-        self._open: dict[Size, int] = {}
+        self._open: dict[Hashable, int] = {}
         self._taken = np.zeros_like(state.nodes.held)
         self._taken_slots = np.zeros_like(state.nodes.held_slots)
 
-    def set_aside(self, pod: Pod, size: Size, among: int) -> bool:
+    def set_aside(self, waiter: Waiter, among: int) -> bool:
         """Whether one of the nodes `among` has room for the pod."""
-        state, now = self._state, self._now
-        # What is open to a pod with a hold or a recent eviction says nothing about others of its size.
-        special = pod.uid in state.holds.by_pod or pod.lineage in state.evictions.barred
-        if not special and not self._open.get(size, among) & among:
+        state, now, pod = self._state, self._now, waiter.pod
+        # What is open to a pod with a hold, or with an eviction behind it, says nothing about others of its shape.
+        special = pod.uid in state.holds.by_pod or (not pod.workload and pod.key in state.evictions.barred)
+        if not special and not self._open.get(waiter.shape, among) & among:
             # The common case by far, at the price of one integer operation.
             return False
+        size = state.size_of(pod)
         figures = Figures(state, now, size.runtime, size.stay, pod.uid)
         if not special:
             figures = self._figures.setdefault((size.runtime, size.stay), figures)
         left = figures.lendable - self._taken - size.amount.column()
-        fits = judge_offline(figures, pod, size) == Verdict.FITS.value
-        fits &= (left >= 0).all(axis=0) & (figures.lendable_slots > self._taken_slots)
+        fits = (left[MEMORY] >= 0) & (left[CPU] >= 0)
+        if fits.any():
+            fits &= judge_offline(figures, pod, size) == Verdict.FITS.value
+            fits &= figures.lendable_slots > self._taken_slots
+        open_nodes = to_bits(fits)
         if not special:
-            self._open[size] = to_bits(fits)
-        fits &= to_mask(among, len(fits))
-        if not fits.any():
+            self._open[waiter.shape] = open_nodes
+        if not open_nodes & among:
             return False
-        row = np.argmax(np.where(fits, left[0], -1))
+        row = np.argmax(np.where(fits & to_mask(among, len(fits)), left[MEMORY], -1))
         self._taken[:, row] += size.amount
         self._taken_slots[row] += 1
         return True
@@ -60,12 +63,11 @@ def choose_wakeups(state: ClusterState, now: float, most: int) -> list[Pod]:
     waiters = sorted(filter(_is_ours, state.waiting.by_pod.values()), key=lambda each: -each.pod.priority)
     room, chosen, searchers = _Room(state, now), [], []
     for waiter in waiters:
-        pod, since_woken = waiter.pod, now - waiter.woken_at
+        since_woken = now - waiter.woken_at
         due = not waiter.unanswered or since_woken >= min(_ANSWER_TIME * 2**waiter.unanswered, _LONGEST_RETRY)
         if not due and since_woken > _ANSWER_TIME:
             continue
-        unhindered = state.settings.mode is Mode.OBSERVE or not is_offline(pod, state.settings)
-        if unhindered or room.set_aside(pod, state.size_of(pod), waiter.offered):
+        if waiter.unhindered or room.set_aside(waiter, waiter.offered):
             chosen += [waiter] * due
         elif due and waiter.sampled and (waiter.searches < _QUICK_SEARCHES or since_woken >= _SLOW_SEARCH_TIME):
             searchers.append(waiter)
@@ -74,7 +76,7 @@ def choose_wakeups(state: ClusterState, now: float, most: int) -> list[Pod]:
 
     # Room on a node that a pod was never offered may be no use to it, so these pods get only what is left.
     for waiter in searchers:
-        if len(chosen) < most and room.set_aside(waiter.pod, state.size_of(waiter.pod), ~waiter.offered):
+        if len(chosen) < most and room.set_aside(waiter, ~waiter.offered):
             waiter.searches += 1
             chosen.append(waiter)
 

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from extender.model.duration import DAY
 from extender.model.pod import Pod
@@ -28,8 +28,16 @@ class Workload(Struct, gc=False):
     heard_at: float
     runs: dict[str, Run]
     """By UID, the oldest first."""
+    runtimes: list[float] = field(default_factory=list)
+    """Of the last pods that succeeded."""
 
-    def peak(self) -> Resources:
+    def runtime(self) -> float | None:
+        """One that four in five stayed within. The longest would let one straggler shut the rest out of every lull."""
+        return sorted(self.runtimes)[len(self.runtimes) * 4 // 5] if self.runtimes else None
+
+    def peak(self) -> Resources | None:
+        if not self.runs:
+            return None
         return Resources(*map(max, zip(*(run.peak for run in self.runs.values()), strict=True)))
 
     def keeps_outgrowing(self, memory: float) -> bool:
@@ -52,19 +60,28 @@ class Workloads:
         run.peak = Resources(float(round(peak.memory * _GROWTH_ALLOWANCE)), max(peak.cpu, run.peak.cpu))
         run.outgrew = size.memory
 
+    def learn_runtime(self, pod: Pod, runtime: float, now: float) -> None:
+        workload = self._workload(pod, now)
+        workload.runtimes = [*workload.runtimes, runtime][-PODS_REMEMBERED:]
+
     def expire(self, now: float) -> None:
         while self.by_key and next(iter(self.by_key.values())).heard_at < now - MEMORY_TIME:
             self.by_key.popitem(last=False)
 
     def _run(self, pod: Pod, now: float) -> Run:
-        if not pod.workload:
-            return Run(Resources())
-        workload = self.by_key.setdefault(pod.workload, Workload(now, {}))
-        workload.heard_at = now
-        self.by_key.move_to_end(pod.workload)
-        run = workload.runs.setdefault(pod.uid, Run(Resources()))
-        if len(workload.runs) > PODS_REMEMBERED:
-            del workload.runs[next(iter(workload.runs))]
-        if len(self.by_key) > MOST_WORKLOADS:
-            self.by_key.popitem(last=False)
+        runs = self._workload(pod, now).runs
+        run = runs.setdefault(pod.uid, Run(Resources()))
+        if len(runs) > PODS_REMEMBERED:
+            del runs[next(iter(runs))]
         return run
+
+    def _workload(self, pod: Pod, now: float) -> Workload:
+        """What is learned of a pod on its own is of no use to anyone, and is dropped."""
+        workload = Workload(now, {})
+        if pod.workload:
+            workload = self.by_key.setdefault(pod.workload, workload)
+            workload.heard_at = now
+            self.by_key.move_to_end(pod.workload)
+            if len(self.by_key) > MOST_WORKLOADS:
+                self.by_key.popitem(last=False)
+        return workload

@@ -1,7 +1,5 @@
 """Plays the API server, the scheduler and the usage source between a simulated world and a real engine."""
 
-from collections import Counter
-
 import numpy as np
 from msgspec.structs import replace
 
@@ -26,9 +24,9 @@ class ControlPlane:
         self.world = world
         self.engine = Engine(settings, lambda: world.now)
         self.pending: dict[str, tuple[Pod, Job]] = {}
+        """By job name."""
         self._gateway = Gateway(self.engine, self, may_evict=lambda: True)
         self._queued: dict[str, None] = {}
-        self._attempts: Counter[str] = Counter()
         self._node_keys = np.array([usage_key(name) for name in world.node_names], dtype=np.int64)
         self._pod_keys = {pod.uid: usage_key(pod.key) for pod in world.scenario.services}
         with self.engine.locked() as (state, now):
@@ -48,20 +46,21 @@ class ControlPlane:
         return self.schedule()
 
     def submit(self, job: Job) -> None:
-        pod = job.pod(self._attempts[job.name], self.world.now)
-        self.pending[pod.uid] = pod, job
-        self._queued[pod.uid] = None
+        pod = job.pod(self.world.now)
+        self.pending[job.name] = pod, job
+        self._queued[job.name] = None
         self._put(pod)
+
+    def withdraw(self, job: Job) -> None:
+        self._queued.pop(job.name, None)
+        self._put(replace(self.pending.pop(job.name)[0], phase="Failed"))
 
     def end(self, task: Task) -> None:
         """As the Job controller would, replace a pod that did not finish."""
         finished = task.ending is Ending.FINISHED
         del self._pod_keys[task.pod.uid]
         self._put(replace(task.pod, phase="Succeeded" if finished else "Failed"))
-        if finished:
-            del self._attempts[task.job.name]
-        else:
-            self._attempts[task.job.name] += 1
+        if not finished:
             self.submit(task.job)
 
     def read_usage(self) -> Reading:
@@ -80,18 +79,20 @@ class ControlPlane:
         self._gateway.step()
 
     def schedule(self) -> list[Placement]:
-        """Try the new pods, and those that the engine wakes."""
+        """Try the new pods, and those that the engine wakes. It sees their bindings only after the last of them."""
         duties.wake_pods(self.engine, self)
-        placements = []
+        placements, bound = [], []
         queued, self._queued = self._queued, {}
-        for uid in queued:
-            pod, job = self.pending[uid]
+        for name in queued:
+            pod, job = self.pending[name]
             decision, node = self.choose_node(pod)
             placements.append((decision, node))
             if node is not None:
-                del self.pending[uid]
-                self._pod_keys[uid] = usage_key(pod.key)
-                self._put(self.world.start(job, pod, self.world.node_names.index(node)).pod)
+                del self.pending[name]
+                self._pod_keys[pod.uid] = usage_key(pod.key)
+                bound.append(self.world.start(job, pod, self.world.node_names.index(node)).pod)
+        for pod in bound:
+            self._put(pod)
         return placements
 
     def choose_node(self, pod: Pod) -> Placement:
@@ -106,8 +107,8 @@ class ControlPlane:
         return result.decision, next(iter(names), None)
 
     def wake(self, pod: Pod, now: float) -> None:
-        if pod.uid in self.pending:
-            self._queued[pod.uid] = None
+        if pod.name in self.pending:
+            self._queued[pod.name] = None
 
     def evict(self, pod: Pod) -> None:
         task = next(task for task in self.world.tasks if task.pod.uid == pod.uid)

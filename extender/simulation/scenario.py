@@ -22,12 +22,12 @@ class Job:
     """With all the CPU that it wants."""
     stated_runtime: float | None = None
 
-    def pod(self, attempt: int, now: float) -> Pod:
-        name = f"{self.name}-{attempt}" if attempt else self.name
+    def pod(self, now: float) -> Pod:
+        """A new pod for it. Attempts differ by their time."""
         return Pod(
-            uid=name,
+            uid=f"{self.name}@{now:.0f}",
             namespace="batch",
-            name=name,
+            name=self.name,
             owner_kind="Job",
             workload=f"batch/Job/{self.workload}",
             declared=self.declared,

@@ -7,9 +7,11 @@ import numpy as np
 
 from extender.model.duration import DAY, HOUR, MINUTE
 from extender.model.resources import Floats, Resources
+from extender.model.settings import Peak
 from extender.simulation.scenario import Job, Scenario, service
 
 RUSHES = ((7.5, 9.5), (17.5, 19.5))
+PEAKS = tuple(Peak(begins * HOUR, ends * HOUR) for begins, ends in RUSHES)
 NODE = Resources(128.0 * 2**30, 32_000.0)
 
 _MEAN_CPU, _RUSH_CPU = 0.28, 0.70
