@@ -16,6 +16,7 @@ class Cluster:
         self.slackwater = Slackwater(directory, control_plane)
         self.scheduler = Scheduler(directory, control_plane, self.slackwater.address)
         self.controllers = Controllers(directory, control_plane)
+        self._directory, self._replicas = directory, []
 
     def start(self, **settings):
         """Start Slackwater and the scheduler. Add nodes first, and both are sure to know them all."""
@@ -24,8 +25,15 @@ class Cluster:
         self.scheduler.start()
         self.slackwater.wait_until_ready()
 
+    def add_replica(self):
+        """Another Slackwater, not yet started. No scheduler calls it."""
+        directory = self._directory / f"replica-{len(self._replicas)}"
+        directory.mkdir()
+        self._replicas.append(replica := Slackwater(directory, self.control_plane))
+        return replica
+
     def close(self):
-        for process in (self.controllers, self.scheduler, self.slackwater):
+        for process in (self.controllers, self.scheduler, self.slackwater, *self._replicas):
             process.kill()
             if tail := process.tail():
                 print(f"--- {process.name} ---\n{tail}")  # pytest shows this if the test failed

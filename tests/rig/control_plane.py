@@ -30,6 +30,7 @@ WIPED_KINDS = (
     "StorageClass",
     "RuntimeClass",
     "Node",
+    "Lease",
     "Event",
 )
 

@@ -1,8 +1,10 @@
 """The kubelet's part, played on request. Nothing runs: a pod's status and use are what the test says."""
 
 import time
+from http import HTTPStatus
 
 from tests.builders import timestamp
+from tests.rig.api import ApiError
 
 
 class Kubelet:
@@ -32,6 +34,15 @@ class Kubelet:
         """Finish a deletion. Until then an evicted pod stays terminating, and keeps its memory."""
         self._usage.omit_pod(pod)
         self._api.delete(pod, gracePeriodSeconds=0)
+
+    def stop(self, pod):
+        """End a terminating pod as a kubelet does: a Job waits to see it fail before it counts and replaces it."""
+        self.finish(pod, "Failed")
+        try:
+            self.remove(pod)
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:  # its controller may have been quicker
+                raise
 
 
 def _ready(status):
