@@ -7,6 +7,9 @@ NO_MEMORY = "slackwater: not enough lendable memory"
 NO_CPU = "slackwater: not enough lendable CPU"
 NO_SLOTS = "slackwater: pod slots are kept for online pods"
 STALE = "slackwater: node usage is missing or stale"
+PEAK = "slackwater: a peak window is open, or opens before the pod would finish"
+PAUSED = "slackwater: offline work is paused"
+COOLDOWN = "slackwater: this workload was just evicted from the node"
 
 NODE_MEMORY = 20 * GI
 ADMIT_LINE = 17 * GI  # 85% of the node, the default
