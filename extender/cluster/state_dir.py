@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -18,6 +19,8 @@ class StateFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._unusable = False
+        # The last save, on SIGTERM, may meet a periodic one, and both would write to the same draft.
+        self._writing = threading.Lock()
 
     def load(self, read: Callable[[BinaryIO], T]) -> T | None:
         """None if there is no file. One that is damaged or too new is kept under another name."""
@@ -37,18 +40,19 @@ class StateFile:
 
     @contextmanager
     def replace(self) -> Iterator[BinaryIO]:
-        if self._unusable and self.path.exists():
-            self._set_aside()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.path.with_name(self.path.name + ".partial")
-        try:
-            with draft.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with self._writing:
+            if self._unusable and self.path.exists():
+                self._set_aside()
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            draft = self.path.with_name(self.path.name + ".partial")
+            try:
+                with draft.open("wb") as file:
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(self.path)
+            finally:
+                draft.unlink(missing_ok=True)
 
     def _set_aside(self) -> Path:
         names = (self.path.with_name(f"{self.path.name}.unusable-{number}") for number in count(1))

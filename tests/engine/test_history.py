@@ -1,0 +1,147 @@
+"""History across a restart."""
+
+import errno
+import os
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from extender.cluster.history_file import NodesPart, encode_part, write_history
+from extender.engine import history
+from extender.engine.checkpoints import Checkpoints
+from extender.model.pod import read_pod
+from extender.model.resources import Resources
+from extender.policy.forecast import STEP
+from tests.bench import Bench
+from tests.builders import GI, pod
+
+HOURS = 3
+
+
+def experienced(*names):
+    """The first node has used 10Gi for some hours, the next 20Gi; two workloads have been measured."""
+    bench = Bench(*names)
+    for _ in range(int(HOURS * 3600 / STEP)):
+        bench.now += STEP
+        bench.read(extra={name: (10 * GI * place, place) for place, name in enumerate(names, 1)})
+    for age, owner in ((60, "StatefulSet/zebra"), (0, "StatefulSet/aardvark")):
+        bench.state.workloads.learn_peak(read_pod(pod(owner=owner)), Resources(3 * GI, 500), bench.now - age)
+    return bench
+
+
+def started(directory, bench):
+    checkpoints = Checkpoints(bench.engine, directory)
+    checkpoints.restore_history()
+    return checkpoints
+
+
+def save(directory, bench):
+    checkpoints = Checkpoints(bench.engine, directory)
+    checkpoints.history_restored.set()
+    checkpoints.save_history()
+    return directory / "history.bin"
+
+
+def restarted(directory, *names):
+    bench = Bench(*names)
+    bench.now += HOURS * 3600
+    started(directory, bench)
+    return bench
+
+
+def highest(bench, name):
+    """In Gi and cores."""
+    _, use = bench.state.forecaster.history(bench.state.nodes.rows[name])
+    return (np.nanmax(use, axis=1) / (GI, 1000)).tolist()
+
+
+def test_history_follows_a_node_by_its_name_through_any_number_of_slices(tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "NODES_A_SLICE", 2)
+    before = experienced("a", "b", "c")
+    save(tmp_path, before)
+    after = restarted(tmp_path, "c", "new", "b", "a")
+    assert [highest(after, name) for name in "abc"] == [[10, 1], [20, 2], [30, 3]]
+    known_for = after.state.forecaster.known_for[after.state.nodes.find(["a", "new"])]
+    assert known_for.tolist() == [before.state.forecaster.known_for[before.state.nodes.rows["a"]], 0]
+    assert list(after.state.workloads.by_key.items()) == list(before.state.workloads.by_key.items())
+
+
+def test_a_node_that_is_gone_is_dropped_and_leaves_nothing_to_the_next(tmp_path):
+    save(tmp_path, experienced("a", "gone"))
+    bench = restarted(tmp_path, "a")
+    row = bench.state.nodes.rows["gone"]
+    bench.wait(10)
+    assert list(bench.state.nodes.rows) == ["a"]
+    assert (bench.state.ledger.node_row("next"), bench.state.forecaster.known_for[row]) == (row, 0)
+
+
+def test_a_node_may_go_between_two_slices_of_a_save(tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "NODES_A_SLICE", 1)
+    bench = experienced("a", "b", "c")
+    parts = history.export_parts(bench.engine)
+    first = next(parts)
+    bench.state.remove_node("b")
+    bench.wait(10, reading=False)
+    with (tmp_path / "history.bin").open("wb") as file:
+        write_history(file, [first, *parts])
+    after = restarted(tmp_path)
+    assert {name: highest(after, name) for name in after.state.nodes.rows} == {"a": [10, 1], "c": [30, 3]}
+
+
+def test_a_stop_before_the_file_has_been_read_leaves_it_alone(tmp_path):
+    content = save(tmp_path, experienced("a")).read_bytes()
+    Checkpoints(Bench("a").engine, tmp_path).save_history()
+    assert (tmp_path / "history.bin").read_bytes() == content
+
+
+def flipped(content, at):
+    return content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :]
+
+
+def sealed(*parts):
+    """With a checksum that is right."""
+    content = b"slackwater history 1\n" + b"".join(len(part).to_bytes(4) + part for part in parts)
+    return content + zlib.crc32(content).to_bytes(4)
+
+
+def wrong_shape(_):
+    bench = experienced("a", "b")
+    return sealed(encode_part(NodesPart.of(["a"], bench.state.forecaster.export(bench.state.nodes.find(["a", "b"])))))
+
+
+DAMAGE = {
+    "empty": (lambda good: b"", "does not begin like"),
+    "cut in the header": (lambda good: good[:21], "cut short or corrupt"),
+    "cut": (lambda good: good[:-1000], "cut short or corrupt"),
+    "a bit flipped": (lambda good: flipped(good, len(good) // 2), "cut short or corrupt"),
+    "newer": (lambda good: good.replace(b"history 1", b"history 2", 1), "it has format 2"),
+    "wrong shape": (wrong_shape, "shape"),
+    "no array": (lambda good: sealed(encode_part(NodesPart(["a"], {"history": b"\x93NUMPY"}))), "cannot be read"),
+    "no part": (lambda good: sealed(b"\x01"), "Expected `object`"),
+}
+
+
+@pytest.mark.parametrize(("damage", "cause"), DAMAGE.values(), ids=DAMAGE)
+def test_a_file_that_cannot_be_used_is_set_aside_and_never_overwritten(tmp_path, caplog, damage, cause):
+    path = save(tmp_path, experienced("a"))
+    path.write_bytes(content := damage(path.read_bytes()))
+    bench = Bench("a")
+    started(tmp_path, bench).save_history()
+    [record] = [each for each in caplog.records if each.message == "state file set aside"]
+    assert cause in record.cause
+    assert Path(record.kept_as).read_bytes() == content != path.read_bytes()
+    assert (bench.state.forecaster.known_for.max(), bench.state.workloads.by_key) == (0, {})
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS], ids=["full", "read-only"])
+def test_a_failed_save_is_logged_and_keeps_the_last_good_file(tmp_path, caplog, monkeypatch, code):
+    def fail(_):
+        raise OSError(code, os.strerror(code))
+
+    content = save(tmp_path, experienced("a")).read_bytes()
+    monkeypatch.setattr(os, "fsync", fail)
+    save(tmp_path, experienced("a", "b"))
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [content]
+    assert (caplog.messages[-1], os.strerror(code) in caplog.records[-1].cause) == ("history not saved", True)
