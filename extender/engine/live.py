@@ -12,12 +12,14 @@ from extender.cluster.prometheus_usage import PrometheusUsage
 from extender.cluster.settings_file import SettingsFile
 from extender.cluster.watch import Watch
 from extender.engine import duties
+from extender.engine.backfill import Backfill
 from extender.engine.checkpoints import Checkpoints
 from extender.engine.engine import Engine
 from extender.engine.feeds import BudgetFeed, NodeFeed, PodFeed
 from extender.engine.gateway import Gateway
 from extender.engine.leadership import Leadership
 from extender.engine.loops import Loops
+from extender.model.duration import MINUTE
 from extender.model.settings import Settings
 from extender.model.usage import Reading
 
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.25
 _USAGE_TIMEOUT = 30.0
+_SAVE_INTERVAL = 5 * MINUTE
 
 
 class Live:
@@ -33,6 +36,7 @@ class Live:
         self._api, self._settings_file = api, settings_file
         self._checkpoints = Checkpoints(self.engine, state_dir) if state_dir else None
         self._prometheus = PrometheusUsage()
+        self._backfill = Backfill(self.engine)
         self._loops = Loops(self.engine)
         self._nodes, self._pods = NodeFeed(self.engine), PodFeed(self.engine)
         self._pod_watch = Watch(api, PODS, self._pods)
@@ -43,14 +47,16 @@ class Live:
         if self._checkpoints:
             self._checkpoints.restore()
             start("holds", self._checkpoints.save_holds, _TICK)
+            start("history", self._checkpoints.keep_history, _SAVE_INTERVAL)
         if self._settings_file:
             start("settings", partial(duties.reload_settings, engine, self._settings_file), 2 * _TICK)
         start("nodes", Watch(self._api, NODES, self._nodes).step, _TICK)
-        start("pods", self._pod_watch.step, _TICK)
+        start("pods", self._watch_pods, _TICK)
         start("budgets", Watch(self._api, BUDGETS, BudgetFeed(engine)).step, _TICK)
         start("lease", self._leadership.step, lambda: engine.settings.lease.duration / 8)
         start("reclaim", Gateway(engine, actions, self._leadership.may_evict).step, 2 * _TICK)
         start("usage", self._refresh_usage, lambda: engine.settings.usage.interval if engine.usage_tried else 0)
+        start("backfill", self._fill_history, lambda: 0 if self._backfill.busy else 1.0)
         start("pulse", engine.pulse, _TICK)
         start("timers", partial(duties.expire_timers, engine), 1.0)
         start("wake", partial(duties.wake_pods, engine, actions), _TICK)
@@ -67,7 +73,18 @@ class Live:
                 self._checkpoints.save_holds()
             except OSError as error:
                 log.error("state not saved", extra={"cause": str(error)})
+            self._checkpoints.save_history()
         log.info("stopped")
+
+    def _watch_pods(self) -> None:
+        # Pods are sized by their workloads' history, and until they are listed nothing is measured or lent.
+        if self._checkpoints is None or self._checkpoints.history_restored.wait(1.0):
+            self._pod_watch.step()
+
+    def _fill_history(self) -> None:
+        # By then nodes are listed, and whatever was saved is back.
+        if self.engine.usage_tried:
+            self._backfill.step()
 
     def _refresh_usage(self) -> None:
         # A sample of something not yet listed would be dropped, and not come again for a whole interval.
