@@ -8,11 +8,13 @@ import numpy as np
 from extender.cluster.errors import StatusError
 from extender.cluster.prometheus_history import read_peaks
 from extender.engine.engine import Engine
-from extender.engine.history import NODES_A_SLICE, restore_nodes
+from extender.engine.history import NODES_A_SLICE, adopt
 from extender.model.duration import DAY, format_duration
+from extender.model.resources import Floats
 from extender.model.settings import PrometheusSettings, Settings
 from extender.policy.forecast import STEP, Forecaster
 from extender.policy.state import ClusterState
+from extender.policy.tables import NodeTable
 
 log = logging.getLogger(__name__)
 
@@ -59,31 +61,37 @@ class Backfill:
             log.info("filling history", extra={"span": format_duration(source.history)})
 
     def _hand_over(self, replay: "_Replay") -> None:
-        """Only to nodes that know less, for what they have measured themselves is replaced."""
-        known_for = replay.forecaster.known_for
-        with self._engine.locked() as (state, _):
-            live = state.nodes.find(replay.names)
-            rows = np.flatnonzero(state.nodes.present[live] & (known_for > state.forecaster.known_for[live]))
-        for first in range(0, len(rows), NODES_A_SLICE):
-            some = rows[first : first + NODES_A_SLICE]
-            restore_nodes(self._engine, [replay.names[row] for row in some], replay.forecaster.export(some))
-        if known_for.any():
-            log.info("history filled", extra={"nodes": len(rows), "longest": format_duration(known_for.max())})
-        else:
+        filled = replay.forecaster
+        if not filled.known_for.any():
             log.warning("Prometheus has no history of these nodes; check usage.prometheus.queries")
+            return
+        outcome = {"nodes": int(np.count_nonzero(filled.known_for)), "longest": format_duration(filled.known_for.max())}
+        with self._engine.locked() as (state, _):
+            replay.follow(state.nodes)
+            # Some nodes are newer than the replay, or unknown to Prometheus.
+            wiser = np.flatnonzero(state.forecaster.known_for > filled.known_for)
+        for first in range(0, len(wiser), NODES_A_SLICE):
+            rows = wiser[first : first + NODES_A_SLICE]
+            with self._engine.locked() as (state, _):
+                arrays = state.forecaster.export(rows)
+            filled.restore(arrays, rows)
+        with self._engine.locked() as (state, _):
+            replay.follow(state.nodes)
+            adopt(state, filled)
+        log.info("history filled", extra=outcome)
 
 
 class _Replay:
-    """The past, oldest first, played to a forecaster that nobody else uses and that so needs no lock."""
+    """The past, oldest first, played to a forecaster that nobody else uses yet and that so needs no lock."""
 
     def __init__(self, state: ClusterState, first_step: int) -> None:
         nodes = state.nodes
         rows = np.flatnonzero(nodes.present)
-        rows = rows[np.argsort(nodes.key[rows])]
-        self.names = [nodes.names[row] for row in rows.tolist()]
         self.forecaster = Forecaster(state.settings.forecast.miss_rate)
         self.next_step = first_step
-        self._keys, self._reserved = nodes.key[rows], nodes.reserved[:, rows]
+        self._names, self._capacity = dict(nodes.names), nodes.capacity
+        self._rows = rows[np.argsort(nodes.key[rows])]
+        self._keys, self._reserved = nodes.key[self._rows], nodes.reserved[:, self._rows]
         self._chunk = self._longest_chunk = max(1, min(int(DAY / STEP), _MOST_POINTS // len(rows)))
 
     def advance(self, settings: Settings, present: int) -> None:
@@ -96,9 +104,21 @@ class _Replay:
             self._chunk = len(steps) // 2
             return
         self._chunk = min(math.ceil(self._chunk * 1.1), self._longest_chunk)
-        self.forecaster.resize(len(self.names))
+        self.forecaster.resize(self._capacity)
         for step, peak in zip(steps, peaks, strict=True):
-            self.forecaster.observe(step * STEP, np.maximum(peak - self._reserved, 0))
+            self._observe(step, np.maximum(peak - self._reserved, 0))
         # A step becomes history when the next one opens.
-        self.forecaster.observe(steps.stop * STEP, np.full_like(self._reserved, np.nan))
+        self._observe(steps.stop, np.nan)
         self.next_step = steps.stop
+
+    def follow(self, nodes: NodeTable) -> None:
+        """Once the past has been played: rows may have gone to other nodes meanwhile."""
+        self.forecaster.resize(nodes.capacity)
+        for row, _ in self._names.items() - nodes.names.items():
+            self.forecaster.reset(row)
+        self._names = dict(nodes.names)
+
+    def _observe(self, step: int, use: Floats | float) -> None:
+        by_row = np.full((2, self._capacity), np.nan)
+        by_row[:, self._rows] = use
+        self.forecaster.observe(step * STEP, by_row)

@@ -1,14 +1,12 @@
-"""Moves what has been learned in and out of the live state, a slice for each turn of the lock."""
+"""Moves what has been learned in and out of the live state, without holding its lock for long."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterator
 
 from extender.cluster.history_file import NodesPart, Part, WorkloadsPart, encode_part
 from extender.engine.engine import Engine
+from extender.policy.forecast import Forecaster
+from extender.policy.state import ClusterState
 from extender.policy.workloads import Workload
 
 NODES_A_SLICE = 128
@@ -34,23 +32,28 @@ def export_parts(engine: Engine) -> Iterator[bytes]:
 
 
 def restore_parts(engine: Engine, parts: Iterator[Part]) -> tuple[int, int]:
-    """For a state that has seen no pod yet. Returns how many nodes and workloads there were."""
-    nodes = 0
+    """For a state that has seen no pod yet: all of it or, on an error, nothing. Counts the nodes and workloads."""
+    forecaster, nodes = Forecaster(engine.settings.forecast.miss_rate), 0
     workloads: dict[str, Workload] = {}
     for part in parts:
         if isinstance(part, WorkloadsPart):
             workloads |= part.by_key
-        else:
-            restore_nodes(engine, part.names, part.arrays())
-            nodes += len(part.names)
+            continue
+        with engine.locked() as (state, _):
+            # A node that no longer exists gets a row too, which the ledger sweeps away after the first list.
+            rows, capacity = [state.ledger.node_row(name) for name in part.names], state.nodes.capacity
+        forecaster.resize(capacity)
+        forecaster.restore(part.arrays(), rows)
+        nodes += len(rows)
     by_age = OrderedDict(sorted(workloads.items(), key=lambda item: item[1].heard_at))
     with engine.locked() as (state, _):
+        adopt(state, forecaster)
         state.workloads.by_key = by_age
     return nodes, len(workloads)
 
 
-def restore_nodes(engine: Engine, names: list[str], arrays: Mapping[str, NDArray[Any]]) -> None:
-    """A node that no longer exists gets a row too, which the ledger sweeps away once nodes are listed."""
-    with engine.locked() as (state, _):
-        rows = np.array([state.ledger.node_row(name) for name in names], dtype=np.intp)
-        state.forecaster.restore(arrays, rows)
+def adopt(state: ClusterState, forecaster: Forecaster) -> None:
+    """Put a forecaster with the ledger's rows in charge. Restoring into the live one would hold the lock for long."""
+    forecaster.resize(state.nodes.capacity)
+    forecaster.miss_rate = state.settings.forecast.miss_rate
+    state.ledger.forecaster = forecaster

@@ -116,6 +116,22 @@ def test_a_start_with_history_asks_for_none(filled):
     assert fill(filled) == 1
 
 
+def test_nodes_may_come_go_and_be_measured_meanwhile(prometheus):
+    bench = bench_for(prometheus.url)
+    backfill = Backfill(bench.engine)
+    backfill.step()
+    row = bench.state.nodes.rows["spiky"]
+    bench.state.remove_node("spiky")
+    bench.read(extra={"unknown": (7 * GI, 3)})
+    bench.wait(STEP)
+    newcomers = [bench.state.ledger.node_row(f"new-{number}") for number in range(40)]
+    fill(bench, backfill)
+    assert row in newcomers
+    assert not bench.state.forecaster.known_for[newcomers].any()
+    assert peaks(bench, "unknown") == {STEPS: (7, 3)}
+    assert peaks(bench, "reserving")[0] == (6, 1)
+
+
 def test_it_goes_on_where_it_was_after_an_outage(prometheus, filled):
     bench = bench_for(prometheus.url)
     backfill = Backfill(bench.engine)

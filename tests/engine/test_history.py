@@ -108,7 +108,8 @@ def sealed(*parts):
 
 def wrong_shape(_):
     bench = experienced("a", "b")
-    return sealed(encode_part(NodesPart.of(["a"], bench.state.forecaster.export(bench.state.nodes.find(["a", "b"])))))
+    arrays = bench.state.forecaster.export(bench.state.nodes.find(["a", "b"]))
+    return sealed(*history.export_parts(bench.engine), encode_part(NodesPart.of(["c"], arrays)))
 
 
 DAMAGE = {
