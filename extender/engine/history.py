@@ -57,3 +57,4 @@ def adopt(state: ClusterState, forecaster: Forecaster) -> None:
     forecaster.resize(state.nodes.capacity)
     forecaster.miss_rate = state.settings.forecast.miss_rate
     state.ledger.forecaster = forecaster
+    state.ledger.outlooks.clear()

@@ -35,7 +35,7 @@ class Leadership:
         engine.metrics.leader.set_function(self.may_evict)
 
     def may_evict(self) -> bool:
-        return time.monotonic() < self._until and self._pods.listed_at >= self._since
+        return not self._resigned and time.monotonic() < self._until and self._pods.listed_at >= self._since
 
     def step(self) -> None:
         with self._changing:
@@ -47,9 +47,9 @@ class Leadership:
                 self._lease = self._lease or Lease(self._api, settings.lease, self._identity)
                 self._renew(self._lease)
 
-    def resign(self) -> None:
+    def stand_down(self) -> None:
+        """Evict no more. The next step gives the lease up."""
         self._resigned = True
-        self.step()
 
     def _renew(self, lease: Lease) -> None:
         asked = time.monotonic()

@@ -66,7 +66,10 @@ class Live:
 
     def stop(self) -> None:
         self._loops.stop()
-        self._leadership.resign()
+        self._leadership.stand_down()
+        # With an eviction still in flight, the lease is left to run out: a successor would not know of it.
+        if self._loops.wait_for("reclaim", timeout=3):
+            self._leadership.step()
         duties.log_decisions(self.engine)
         if self._checkpoints:
             try:

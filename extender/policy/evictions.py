@@ -52,6 +52,8 @@ class EvictionBook:
         line."""
         self.barred: dict[str, dict[str, float]] = {}
         """By workload: the nodes that it was evicted from, with when it may return."""
+        self.window_lead = 0.0
+        """How long before a peak window evictions begin, by the last survey."""
         self.watched_since = math.inf
         """Pods that left before this were never seen to."""
         self._recent: deque[tuple[float, Pod]] = deque()

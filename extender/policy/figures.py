@@ -5,9 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from extender.model.node import Override
+from extender.model.pod import Pod
 from extender.model.resources import Floats, Mask, Resources
+from extender.policy.ledger import Outlook
 from extender.policy.peaks import lowest_share
+from extender.policy.sizes import Size
 from extender.policy.state import ClusterState
+
+_OUTLOOKS_KEPT = 64
 
 
 class Figures:
@@ -30,6 +35,12 @@ class Figures:
             self.held[:, own.rows] -= own.size.amount.column()
             self.held_slots[own.rows] -= 1
 
+    @classmethod
+    def for_pod(cls, state: ClusterState, now: float, pod: Pod, size: Size) -> "Figures":
+        # A pod that is not known to finish in time would be evicted as soon as evictions for a window begin.
+        stay = size.stay if size.timed else max(size.stay, state.evictions.window_lead + size.stay - size.runtime)
+        return cls(state, now, size.runtime, stay, pod.uid)
+
     def line(self, shares: Resources, row: int | None = None) -> Floats:
         allocatable = self.nodes.allocatable
         amounts = allocatable * shares.column() if row is None else allocatable[:, row] * shares
@@ -47,26 +58,36 @@ class Figures:
 
     @cached_property
     def paused(self) -> Mask:
-        return self.nodes.paused | (self.settings.offline is not Override.RUN)
+        return self.nodes.paused if self.settings.offline is Override.RUN else np.ones_like(self.nodes.paused)
 
     @cached_property
     def draining(self) -> Mask:
         return self.nodes.draining | (self.settings.offline is Override.DRAIN)
 
     @cached_property
+    def _outlook(self) -> Outlook:
+        """It changes only with online work, so a burst of offline pods works it out once."""
+        outlooks, nodes = self.state.ledger.outlooks, self.nodes
+        if self.horizon not in outlooks:
+            if len(outlooks) >= _OUTLOOKS_KEPT:
+                outlooks.clear()
+            climbing = nodes.online_use + nodes.climb * self.settings.reclaim.lead
+            # History has no bound, but NaN, for a node that it has not known for long enough.
+            bound = np.fmax(self.state.forecaster.bound(self.horizon, nodes.online_use), climbing)
+            rise = np.maximum(nodes.allowance, bound - nodes.online_use)
+            peak = np.minimum(nodes.online_floor + rise, nodes.online_cap)
+            ceiling = self.line(self.settings.lines.admit) - peak
+            outlooks[self.horizon] = Outlook(np.minimum(bound, nodes.online_cap), peak, ceiling)
+        return outlooks[self.horizon]
+
+    @property
     def forecast(self) -> Floats:
         """The peak that measurements foretell. Only this, and no allowance for the unknown, is a reason to evict."""
-        nodes = self.nodes
-        climbing = nodes.online_use + nodes.climb * self.settings.reclaim.lead
-        # History has no bound, but NaN, for a node that it has not known for long enough.
-        bound = np.fmax(self.state.forecaster.bound(self.horizon, nodes.online_use), climbing)
-        return np.minimum(bound, nodes.online_cap)
+        return self._outlook.forecast
 
-    @cached_property
+    @property
     def online_peak(self) -> Floats:
-        nodes = self.nodes
-        rise = np.maximum(nodes.allowance, self.forecast - nodes.online_use)
-        return np.minimum(nodes.online_floor + rise, nodes.online_cap)
+        return self._outlook.online_peak
 
     @cached_property
     def offline_charge(self) -> Floats:
@@ -92,7 +113,7 @@ class Figures:
     @cached_property
     def lendable(self) -> Floats:
         """Negative where more has been lent than would be now. It means nothing where usage is not fresh."""
-        ceiling = self.line(self.settings.lines.admit) - self.online_peak
+        ceiling = self._outlook.ceiling
         if self.offline_share < 1:
             ceiling = np.minimum(ceiling, self.line(Resources(self.offline_share, self.offline_share)))
         lendable = ceiling - self.offline_charge

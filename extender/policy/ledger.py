@@ -1,6 +1,7 @@
 """Who is on which node, and what that adds up to."""
 
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,13 @@ _MANY_NODES = 256
 _UNKNOWN_UNTIL, _KNOWN_FROM = HOUR, DAY
 
 
+class Outlook(NamedTuple):
+    forecast: Floats
+    online_peak: Floats
+    ceiling: Floats
+    """The most offline charge that the admit line allows."""
+
+
 class Ledger:
     """Changes only mark their node; `tally` sums marked nodes afresh, so no error can build up."""
 
@@ -27,6 +35,8 @@ class Ledger:
         self.forecaster = forecaster
         self.nodes = NodeTable()
         self.pods = PodTable()
+        self.outlooks: dict[float, Outlook] = {}
+        """By horizon. Whatever changes a node or its online work empties this."""
         self._changed: set[int] = set()
         forecaster.resize(self.nodes.capacity)
 
@@ -36,6 +46,7 @@ class Ledger:
         if name not in nodes.rows:
             row = nodes.add(name)
             self.forecaster.resize(nodes.capacity)
+            self.outlooks.clear()
             nodes.names[row], nodes.residents[row], nodes.key[row] = name, set(), usage_key(name)
         return nodes.rows[name]
 
@@ -51,6 +62,7 @@ class Ledger:
         nodes.paused[row], nodes.draining[row] = node.override is not Override.RUN, node.override is Override.DRAIN
         nodes.reserved[:, row] = np.maximum(np.subtract(node.capacity, node.allocatable), 0)
         self._changed.add(row)
+        self.outlooks.clear()
 
     def remove_node(self, name: str) -> None:
         nodes = self.nodes
@@ -58,6 +70,7 @@ class Ledger:
             nodes.objects.pop(row, None)
             nodes.present[row], nodes.read_at[row] = False, NEVER
             nodes.allocatable[:, row] = nodes.unaccounted[:, row] = nodes.unexplained[:, row] = 0
+            self.outlooks.clear()
 
     def sweep(self) -> None:
         """Free the rows of deleted nodes that nothing points to any more."""
@@ -73,7 +86,10 @@ class Ledger:
     def put_pod(self, pod: Pod, size: Size | None, *, pinned: bool, now: float) -> None:
         """Add or update a bound pod. It is offline if it has a size."""
         pods, row = self.pods, self.pods.rows.get(pod.uid)
-        if row is None:
+        if row is not None:
+            # As it was, in case it changes tier.
+            self._touch(row)
+        else:
             row = pods.add(pod.uid)
             node = self.node_row(pod.node)
             self.nodes.residents[node].add(row)
@@ -92,18 +108,20 @@ class Ledger:
             pods.declared[:, row] = [rule is SizeRule.DECLARED for rule in size.rules]
             pods.firm[:, row] = [rule in (SizeRule.DECLARED, SizeRule.OUTGROWN) for rule in size.rules]
             pods.ends[row], pods.grace[row] = pods.started[row] + size.runtime if size.timed else np.inf, pod.grace
-        self.touch(row)
+        self._touch(row)
 
     def remove_pod(self, uid: str) -> None:
         pods, row = self.pods, self.pods.rows[uid]
-        self.touch(row)
+        self._touch(row)
         self.nodes.residents[int(pods.node[row])].remove(row)
         del pods.objects[row]
         pods.sizes.pop(row, None)
         pods.remove(uid)
 
-    def touch(self, pod_row: int) -> None:
+    def _touch(self, pod_row: int) -> None:
         self._changed.add(int(self.pods.node[pod_row]))
+        if not self.pods.offline[pod_row]:
+            self.outlooks.clear()
 
     def warm(self, rows: Rows | slice, settings: Settings, now: float) -> Mask:
         """Measured, and past the start-up during which a measurement says little."""
@@ -120,6 +138,7 @@ class Ledger:
         nodes, pods = self.nodes, self.pods
         if everything or len(self._changed) >= _MANY_NODES:
             self._sum(slice(None), slice(None), pods.node, nodes.capacity, settings, now)
+            self.outlooks.clear()
             nodes.pod_count[0] = 0  # free pod rows point there
         elif self._changed:
             changed = np.array(sorted(self._changed), dtype=np.intp)

@@ -25,9 +25,7 @@ class Assessment:
         self.pod, self.rows = pod, rows
         self.tier, self.tier_rule = tier_of(pod, state.settings)
         self.size = state.size_of(pod) if self.tier is Tier.OFFLINE else None
-        self.figures = (
-            Figures(state, now, self.size.runtime, self.size.stay, pod.uid) if self.size else Figures(state, now)
-        )
+        self.figures = Figures.for_pod(state, now, pod, self.size) if self.size else Figures(state, now)
 
     @cached_property
     def verdicts(self) -> Verdicts:
@@ -67,7 +65,7 @@ def filter_nodes(state: ClusterState, assessment: Assessment) -> Rows:
         state.waiting.release(pod.uid)
         return passed
     passed = _narrow(state, assessment, passed)
-    state.holds.place(pod, size, np.unique(rows[passed]), now)
+    state.holds.place(pod, size, np.unique(rows[passed]) if len(passed) > 1 else rows[passed], now)
     if len(passed):
         state.waiting.release(pod.uid)
     else:

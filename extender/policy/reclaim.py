@@ -38,7 +38,7 @@ def survey(state: ClusterState, now: float) -> Survey:
     suspect = (load > figures.line(settings.lines.reclaim)).any(axis=0) | figures.draining
     suspect[nodes.find(list(state.evictions.under_way))] = True
 
-    window_lead = _window_lead(state, now, len(movable))
+    window_lead = state.evictions.window_lead = _window_lead(state, now, len(movable))
     share = lowest_share(settings, now, now + window_lead + pods.grace[movable].max(initial=0))
     if share < 1:
         suspect |= (nodes.offline_charge >= figures.line(Resources(share, share))).any(axis=0)

@@ -37,11 +37,12 @@ class Size(Struct, frozen=True, gc=False):
 
 def size_of(pod: Pod, workloads: Workloads, settings: Settings) -> Size:
     workload = workloads.by_key.get(pod.workload)
-    learned = workload.peak() if workload else None
+    outgrown = workload is not None and workload.keeps_outgrowing(pod.declared.memory)
+    learned = workload.peak() if workload and (outgrown or not all(pod.declared)) else None
     default = Resources(settings.default_size.memory, settings.default_size.cpu)
 
     def choose(resource: int) -> tuple[float, SizeRule]:
-        if resource == MEMORY and workload and learned and workload.keeps_outgrowing(pod.declared.memory):
+        if resource == MEMORY and outgrown and learned:
             return max(pod.declared.memory, min(learned.memory, pod.cap.memory)), SizeRule.OUTGROWN
         if pod.declared[resource]:
             return pod.declared[resource], SizeRule.DECLARED

@@ -53,18 +53,18 @@ def judge_offline(figures: Figures, pod: Pod, size: Size) -> Verdicts:
     """For every node row. Where several things are short, the one written last is named."""
     verdicts = np.zeros(figures.nodes.capacity, dtype=np.int8)
     if not figures.state.settling.settled(figures.now):
-        verdicts[:] = Verdict.SYNCING
+        verdicts[:] = Verdict.SYNCING.value
         return verdicts
     if barred := figures.state.evictions.barred_nodes(pod, figures.now):
-        verdicts[figures.nodes.find(barred)] = Verdict.COOLDOWN
-    verdicts[figures.lendable_slots < 1] = Verdict.SLOTS
-    verdicts[figures.lendable[CPU] < size.amount.cpu] = Verdict.CPU
-    verdicts[figures.lendable[MEMORY] < size.amount.memory] = Verdict.MEMORY
-    verdicts[~figures.fresh] = Verdict.STALE
+        verdicts[figures.nodes.find(barred)] = Verdict.COOLDOWN.value
+    verdicts[figures.lendable_slots < 1] = Verdict.SLOTS.value
+    verdicts[figures.lendable[CPU] < size.amount.cpu] = Verdict.CPU.value
+    verdicts[figures.lendable[MEMORY] < size.amount.memory] = Verdict.MEMORY.value
+    verdicts[~figures.fresh] = Verdict.STALE.value
     if (share := figures.offline_share) < figures.settings.offline_share:
         left = figures.line(Resources(share, share)) - figures.offline_charge
-        verdicts[(left < size.amount.column()).any(axis=0) & figures.nodes.present] = Verdict.PEAK
-    verdicts[figures.paused] = Verdict.PAUSED
+        verdicts[(left < size.amount.column()).any(axis=0) & figures.nodes.present] = Verdict.PEAK.value
+    verdicts[figures.paused] = Verdict.PAUSED.value
     return verdicts
 
 
@@ -75,5 +75,5 @@ def judge_online(figures: Figures, pod: Pod, rows: Rows) -> Verdicts:
     fresh = figures.fresh[rows]
     verdicts = np.zeros(len(rows), dtype=np.int8)
     if (fresh & ~short).any():
-        verdicts[fresh & short] = Verdict.HEADROOM
+        verdicts[fresh & short] = Verdict.HEADROOM.value
     return verdicts

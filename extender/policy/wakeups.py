@@ -25,7 +25,7 @@ class _Room:
 
     def __init__(self, state: ClusterState, now: float) -> None:
         self._state, self._now = state, now
-        self._figures: dict[tuple[float, float], Figures] = {}
+        self._figures: dict[tuple[float, float, bool], Figures] = {}
         self._open: dict[Hashable, int] = {}
         self._taken = np.zeros_like(state.nodes.held)
         self._taken_slots = np.zeros_like(state.nodes.held_slots)
@@ -39,9 +39,9 @@ class _Room:
             # The common case by far, at the price of one integer operation.
             return False
         size = state.size_of(pod)
-        figures = Figures(state, now, size.runtime, size.stay, pod.uid)
+        figures = Figures.for_pod(state, now, pod, size)
         if not special:
-            figures = self._figures.setdefault((size.runtime, size.stay), figures)
+            figures = self._figures.setdefault((size.runtime, size.stay, size.timed), figures)
         left = figures.lendable - self._taken - size.amount.column()
         fits = (left[MEMORY] >= 0) & (left[CPU] >= 0)
         if fits.any():

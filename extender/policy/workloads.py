@@ -41,7 +41,7 @@ class Workload(Struct, gc=False):
         return Resources(*map(max, zip(*(run.peak for run in self.runs.values()), strict=True)))
 
     def keeps_outgrowing(self, memory: float) -> bool:
-        return sum(run.outgrew >= max(memory, 1) for run in self.runs.values()) >= 2
+        return len([run for run in self.runs.values() if run.outgrew and run.outgrew >= memory]) >= 2
 
 
 class Workloads:

@@ -104,3 +104,12 @@ def test_a_partial_share_is_reached_and_can_be_filled():
         bench.delete(declared(name))
     assert bench.figure("offline_charge")[0] == 20
     assert [bench.filter(declared(name, memory="5Gi")) for name in "xy"] == [["a"], []]
+
+
+def test_nothing_is_admitted_once_slow_evictions_for_a_window_have_to_begin():
+    bench = with_window(reclaim={"caps": {"node": 1, "period": "1m"}}, forecast={"horizon": "5m"})
+    assert bench.verdicts(declared("early")) == [Verdict.FITS]
+    for n in range(30):
+        bench.run(declared(f"p{n}"), "a", "1Gi")
+    assert len(bench.reclaim()) == 1
+    assert bench.verdicts(declared("late")) == [Verdict.PEAK]
