@@ -16,7 +16,7 @@ CONDA = $(firstword $(foreach program,micromamba mamba conda,$(call installed,$(
 NO_PROMETHEUS = $(if $(and $(call installed,prometheus),$(call installed,promtool)),,yes)
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test test-node lint tools lock
+.PHONY: bench demo test test-node lint tools lock
 
 demo: .venv/runtime.installed
 	$(BIN)/slackwater demo
@@ -30,6 +30,10 @@ test-node: .venv/dev.installed tools .tools/guest
 
 .tools/guest: tests/node/fetch.sh
 	$< $@
+
+# With TRACES=DIR it replays real traces too; see docs/benchmarks.md.
+bench: .venv/dev.installed
+	$(BIN)/python -m benchmarks.compare $(if $(TRACES),--traces $(TRACES))
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

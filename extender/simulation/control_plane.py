@@ -45,8 +45,11 @@ class ControlPlane:
         self.react(self.read_usage())
         return self.schedule()
 
+    def pod_for(self, job: Job) -> Pod:
+        return job.pod(self.world.now)
+
     def submit(self, job: Job) -> None:
-        pod = job.pod(self.world.now)
+        pod = self.pod_for(job)
         self.pending[job.name] = pod, job
         self._queued[job.name] = None
         self._put(pod)

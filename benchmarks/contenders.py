@@ -1,0 +1,70 @@
+"""Who is compared."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple
+
+from benchmarks.peers import Crane, Koordinator, Trimaran, Volcano
+from benchmarks.product import Part, Slackwater
+from benchmarks.replay import Contender, Span
+from benchmarks.scenarios import Case
+from benchmarks.stock import BestEffort, Clairvoyant, HonestRequests
+from extender.model.duration import HOUR
+from extender.model.settings import LinePair, Lines, Settings
+from extender.simulation.scenario import START
+from extender.simulation.world import World
+
+
+class Name(StrEnum):
+    HONEST = "honest requests"
+    BEST_EFFORT = "plain BestEffort"
+    KOORDINATOR = "Koordinator model"
+    VOLCANO = "Volcano model"
+    CRANE = "Crane model"
+    TRIMARAN = "Trimaran model"
+    CLAIRVOYANT = "clairvoyant"
+    SLACKWATER = "Slackwater"
+
+
+PEERS: dict[Name, Callable[[World, float | None], Contender]] = {
+    Name.KOORDINATOR: Koordinator,
+    Name.VOLCANO: Volcano,
+    Name.CRANE: Crane,
+    Name.TRIMARAN: Trimaran,
+}
+
+
+class Entry(NamedTuple):
+    name: Name
+    line: float | None = None
+    """None means the defaults."""
+    without: Part | None = None
+
+    def __str__(self) -> str:
+        if self.without:
+            return f"{self.name} without {self.without}"
+        return self.name if self.line is None else f"{self.name} at {self.line:.0%}"
+
+    def make(self, case: Case, span: Span, world: World) -> Contender:
+        settings = Settings(peaks=case.peaks, lines=Lines() if self.line is None else _lines(self.line))
+        if self.name is Name.SLACKWATER:
+            return Slackwater(world, settings, self.without)
+        if self.name is Name.CLAIRVOYANT:
+            return Clairvoyant(world, settings, until=START + span.history + span.counted + 5 * HOUR)
+        if self.name in PEERS:
+            return PEERS[self.name](world, self.line)
+        return HonestRequests(world) if self.name is Name.HONEST else BestEffort(world)
+
+
+def _lines(admit: float) -> Lines:
+    """Memory keeps some distance from the node's end. CPU is compressible, so its lines can go all the way."""
+    return Lines(memory=LinePair(min(admit, 0.92), 0.97), cpu=LinePair(min(admit, 0.99), 1.0))
+
+
+ENTRIES = [
+    *(Entry(name) for name in Name),
+    *(Entry(Name.SLACKWATER, without=part) for part in Part),
+    *(Entry(Name.SLACKWATER, line) for line in (0.9, 1.0)),
+    *(Entry(name, line) for name in (Name.KOORDINATOR, Name.VOLCANO, Name.CRANE) for line in (0.7, 0.8, 0.9, 1.0)),
+    *(Entry(Name.TRIMARAN, line) for line in (0.4, 0.7)),
+]
