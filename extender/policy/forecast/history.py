@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from extender.model.duration import DAY, HOUR
 from extender.model.errors import InputError
-from extender.model.resources import Floats, Rows
+from extender.model.resources import Floats, Mask, Rows
 
 Singles = NDArray[np.float32]
 
@@ -44,11 +44,11 @@ class History:
 
     def move_to(self, end: int) -> None:
         """Forwards leaves a gap; backwards forgets the steps that are now in the future."""
-        if end != self.end:
-            first = min(end, self.end)
-            self._ring[np.arange(first, first + min(abs(end - self.end), KEPT)) % KEPT] = np.nan
-            self.known = _is_known(self._ring).sum(axis=0)
-            self.end = end
+        first = min(end, self.end)
+        for step in range(first, first + min(abs(end - self.end), KEPT)):
+            self.known -= _is_known(self._ring[step % KEPT])
+            self._ring[step % KEPT] = np.nan
+        self.end = end
 
     def span(self, ago: int, count: int) -> Singles:
         """`count` steps from `ago` steps before the end, oldest first. It may be a view."""
@@ -57,16 +57,22 @@ class History:
             return self._ring[first : first + count]
         return np.concatenate([self._ring[first:], self._ring[: first + count - KEPT]])
 
+    def at(self, ago: NDArray[np.int64]) -> Singles:
+        """The steps that many before the end: 1 is the latest."""
+        return self._ring.take((self.end - ago) % KEPT, axis=0)
+
     def export(self, rows: Rows) -> NDArray[np.void]:
         """A record for each step, oldest first: `time`, when it began, and `use`, (resource, node)."""
         steps = np.arange(self.end - KEPT, self.end)
         records = np.empty(KEPT, dtype=[("time", np.float64), ("use", np.float32, (2, len(rows)))])
         records["time"] = steps * STEP
-        for index, step in enumerate(steps):
-            records["use"][index] = self._ring[step % KEPT][:, rows]
+        # A day at a time, so as not to hold a third copy of a large cluster's history.
+        for first in range(0, KEPT, STEPS_A_DAY):
+            records["use"][first : first + STEPS_A_DAY] = self.span(KEPT - first, STEPS_A_DAY)[..., rows]
         return records
 
     def restore(self, records: NDArray[Any], rows: Rows) -> None:
+        """Takes records in any order and at any spacing, so that files outlive a change of STEP or KEPT."""
         if records.ndim != 1 or not {"time", "use"} <= set(records.dtype.names or ()):
             raise InputError("the history is not a list of times and uses")
         times, uses = records["time"], records["use"]
@@ -80,8 +86,13 @@ class History:
         for step, use in zip(steps, uses, strict=True):
             if step >= self.end - KEPT:
                 slot = self._ring[step % KEPT]
-                slot[:, rows] = np.fmax(slot[:, rows], np.where(np.isfinite(use), use, np.nan))
-        self.known = _is_known(self._ring).sum(axis=0)
+                slot[:, rows] = np.fmax(slot[:, rows], plausible(use))
+        self.known[:] = sum(_is_known(slot) for slot in self._ring)
+
+
+def plausible(use: NDArray[np.floating[Any]]) -> Floats:
+    """NaN in place of what no node can use, which would spoil the calibration that all nodes share."""
+    return np.where((use >= 0) & (use <= 2.0**63), use, np.nan)
 
 
 def widen(array: NDArray[Any], rows: int, fill: float = np.nan) -> NDArray[Any]:
@@ -91,6 +102,6 @@ def widen(array: NDArray[Any], rows: int, fill: float = np.nan) -> NDArray[Any]:
     return wider
 
 
-def _is_known(use: Singles) -> NDArray[np.bool_]:
-    known: NDArray[np.bool_] = ~(np.isnan(use[..., 0, :]) & np.isnan(use[..., 1, :]))
+def _is_known(use: Singles) -> Mask:
+    known: Mask = ~(np.isnan(use[..., 0, :]) & np.isnan(use[..., 1, :]))
     return known
