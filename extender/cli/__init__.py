@@ -7,14 +7,27 @@ from typing import Annotated
 import typer
 
 from extender.cli.demo import demo
+from extender.cli.explain import explain
+from extender.cli.options import BAD_INPUT, UNREACHABLE
+from extender.cli.output import printable
+from extender.cli.score import score
 from extender.cli.serve import serve
+from extender.cli.top import top
+from extender.cli.variadic import VariadicCommand
+from extender.cli.victims import victims
+from extender.cluster.errors import ClusterError
 from extender.model.errors import InputError
 
-BAD_INPUT = 2
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 app.command()(serve)
 app.command()(demo)
+for _command in (top, score, explain, victims):
+    app.command(cls=VariadicCommand)(_command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -35,6 +48,6 @@ def _root(
 def main() -> None:
     try:
         app()
-    except InputError as error:
-        print(f"slackwater: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+    except (InputError, ClusterError) as error:
+        print(f"slackwater: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else UNREACHABLE)

@@ -10,6 +10,14 @@ from extender.model.errors import InputError
 
 DEFAULT_LISTEN = "127.0.0.1:8888"
 
+# Exit codes, beside 0.
+NO, BAD_INPUT, UNREACHABLE = 1, 2, 3
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
 
 class LogLevel(StrEnum):
     DEBUG = "debug"
@@ -30,3 +38,10 @@ Kubeconfig = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Else KUBECONFIG, ~/.kube/config or the service account.")
 ]
 Listen = Annotated[str, typer.Option(metavar="HOST:PORT", callback=_address, help="The address to serve on.")]
+Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
+Namespace = Annotated[str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Else the context's.")]
+Server = Annotated[str | None, typer.Option(metavar="URL", help="Ask a running Slackwater.")]
+Files = Annotated[
+    list[Path] | None, typer.Option("--from", metavar="FILE...", help="Read what kubectl or `snapshot` has saved.")
+]
+Output = Annotated[Format, typer.Option("--output", "-o")]

@@ -32,6 +32,20 @@ class Api:
         self._source = kubeconfig, context
         self._connect()
 
+    @property
+    def namespace(self) -> str | None:
+        """The context's, if there is a context and it has one."""
+        from kubernetes.config.kube_config import KubeConfigMerger
+
+        kubeconfig, name = self._source
+        if not (location := _location(kubeconfig)):
+            return None
+        config = KubeConfigMerger(location).config
+        namespace: str | None = (
+            config["contexts"].get_with_name(name or config["current-context"])["context"].safe_get("namespace")
+        )
+        return namespace
+
     def call(
         self, method: str, path: str, body: object = None, *, query: Query | None = None, timeout: float = 10.0
     ) -> bytes:
@@ -114,12 +128,16 @@ def _message(body: bytes) -> str:
         return body[:200].decode(errors="replace").strip()
 
 
+def _location(kubeconfig: Path | None) -> str:
+    default = Path("~/.kube/config").expanduser()
+    return str(kubeconfig or os.environ.get("KUBECONFIG") or (default if default.exists() else ""))
+
+
 def _load_configuration(kubeconfig: Path | None, context: str | None) -> Any:
     from kubernetes import client, config
 
     configuration = client.Configuration()
-    default = Path("~/.kube/config").expanduser()
-    location = str(kubeconfig or os.environ.get("KUBECONFIG") or (default if default.exists() else ""))
+    location = _location(kubeconfig)
     if not location and "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise InputError("no cluster to connect to: give --kubeconfig, set KUBECONFIG, or run in a pod")
     if kubeconfig and not kubeconfig.is_file():

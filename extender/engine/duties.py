@@ -7,11 +7,12 @@ from contextlib import suppress
 from extender.cluster.actions import Actions
 from extender.cluster.errors import ClusterError, NotFoundError, StatusError
 from extender.cluster.settings_file import SettingsFile
-from extender.engine.engine import Engine
+from extender.engine.engine import TIDE_STEP, Engine
 from extender.model.errors import InputError
 from extender.model.settings import Mode
 from extender.model.usage import Reading
 from extender.policy.explain import waiting_notices
+from extender.policy.reports.cluster import tide_point
 from extender.policy.wakeups import choose_wakeups
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,11 @@ def refresh_usage(engine: Engine, read: Callable[[], Reading]) -> None:
         reading = read()
         with engine.locked() as (state, now):
             state.enter_reading(reading, now)
-    except ClusterError:
+            if not engine.tide or now - engine.tide[-1].time >= TIDE_STEP:
+                engine.tide.append(tide_point(state, now))
+        engine.activity.usage_error = None
+    except ClusterError as error:
+        engine.activity.usage_error = str(error)
         engine.metrics.usage_reads.labels("error").inc()
         raise
     finally:

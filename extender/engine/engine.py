@@ -10,17 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.engine.metrics import Metrics
+from extender.model.duration import DAY, MINUTE
 from extender.model.pod import Pod
 from extender.model.resources import Rows
 from extender.model.settings import Mode, Settings
-from extender.policy.evictions import Eviction, Outcome
 from extender.policy.explain import Decision, decide
 from extender.policy.placement import assess, filter_nodes, prioritize_nodes
+from extender.policy.reports.cluster import Activity, TidePoint
+from extender.policy.reports.pods import EvictionReport
 from extender.policy.scores import Scores
 from extender.policy.state import ClusterState
 from extender.policy.verdicts import Verdicts
 
 DECISIONS_KEPT = 1000
+TIDE_STEP = 5 * MINUTE
 # Longer than this without a pulse, and the scheduler has been timing out and binding pods without us.
 _PAUSE = 2.0
 _PATIENCE = 1.0
@@ -40,7 +43,10 @@ class Engine:
         self.metrics = Metrics(self.locked)
         self.decisions: deque[Decision] = deque(maxlen=DECISIONS_KEPT)
         self.unlogged: deque[Decision] = deque(maxlen=DECISIONS_KEPT)
-        self.evictions: deque[tuple[Eviction, Outcome]] = deque(maxlen=DECISIONS_KEPT)
+        self.evictions: deque[EvictionReport] = deque(maxlen=DECISIONS_KEPT)
+        self.tide: deque[TidePoint] = deque(maxlen=int(2 * DAY / TIDE_STEP))
+        self.activity = Activity(started=clock(), filter_calls=0, last_filter_call=None, usage_error=None)
+        self.standalone = False
         self.usage_tried = False
         self.dead_loops: dict[str, str] = {}
         self._state = ClusterState(settings)
@@ -77,6 +83,8 @@ class Engine:
             else:
                 decision = decide(assessment, passed)
             self.decisions.append(decision)
+            self.activity.filter_calls += 1
+            self.activity.last_filter_call = now
         self.unlogged.append(decision)
         self.metrics.decisions[decision.tier, bool(decision.passed)].inc()
         return Filtered(passed, verdicts, decision)

@@ -11,6 +11,7 @@ from extender.model.settings import Mode
 from extender.policy.evictions import DOUBT_TIME, Eviction, Outcome
 from extender.policy.explain import Notice
 from extender.policy.reclaim import next_eviction, survey
+from extender.policy.reports.pods import EvictionReport
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,7 @@ class Gateway:
         if outcome not in (Outcome.EVICTED, Outcome.WOULD_EVICT):
             return
         with self._engine.locked():
-            self._engine.evictions.append((eviction, outcome))
+            self._engine.evictions.append(EvictionReport.of(eviction, outcome))
         log.info(outcome.replace("_", " "), extra={"pod": pod.key, "cause": eviction.cause, "why": eviction.why})
         if mode is not Mode.OBSERVE:
             evicted = outcome is Outcome.EVICTED

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from itertools import product
 
-import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from extender.model.pod import Tier
-from extender.model.resources import PUBLIC_UNIT, RESOURCE_NAMES, Floats
+from extender.model.resources import PUBLIC_UNIT, RESOURCE_NAMES
 from extender.model.settings import Mode
 from extender.policy.evictions import Cause, Outcome
 from extender.policy.figures import Figures
 from extender.policy.peaks import lowest_share
+from extender.policy.reports.nodes import figure_columns
 from extender.policy.state import ClusterState
 
 Locked = Callable[[], AbstractContextManager[tuple[ClusterState, float]]]
@@ -87,22 +87,11 @@ def _counts(state: ClusterState, now: float) -> Iterator[GaugeMetricFamily]:
 
 def _amounts(figures: Figures) -> Iterator[GaugeMetricFamily]:
     nodes = figures.nodes
-    amounts: dict[str, Floats] = {
-        "allocatable": nodes.allocatable,
-        "requested": nodes.requested,
-        "online_use": nodes.online_use,
-        "online_peak": figures.online_peak,
-        "offline_use": nodes.offline_use,
-        "offline_charge": figures.offline_charge,
-        "reclaimable": figures.reclaimable,
-        "headroom": figures.headroom,
-        "lendable": np.maximum(figures.lendable, 0) * figures.fresh,
-    }
     achieved = figures.state.forecaster.achieved_miss_rate(figures.horizon).tolist()
     meaning = "The share of recent forecasts that the peak exceeded; NaN until there are some."
     yield _gauge("forecast_miss_rate", meaning, dict(zip(RESOURCE_NAMES, achieved, strict=True)), "resource")
     yield _gauge("forecast_miss_rate_target", "The missRate setting.", figures.settings.forecast.miss_rate)
-    for name, columns in amounts.items():
+    for name, columns in figure_columns(figures).items():
         totals = columns[:, nodes.present].sum(axis=1) / PUBLIC_UNIT
         meaning = f"The cluster's {name.replace('_', ' ')}, in bytes and cores."
         yield _gauge(name, meaning, dict(zip(RESOURCE_NAMES, totals.tolist(), strict=True)), "resource")

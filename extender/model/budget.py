@@ -4,22 +4,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from extender.model.objects import Metadata, Wire, decode
+from extender.model.objects import Metadata, Requirement, Wire, decode
 from extender.model.pod import Pod
-
-
-class Requirement(Wire):
-    key: str
-    operator: str
-    values: list[str] | None = None
-
-    def accepts(self, value: str | None) -> bool:
-        match self.operator:
-            case "In" | "NotIn":
-                return (value in (self.values or ())) == (self.operator == "In")
-            case "Exists" | "DoesNotExist":
-                return (value is not None) == (self.operator == "Exists")
-        return False
 
 
 class Selector(Wire):

@@ -1,2 +1,10 @@
 class InputError(ValueError):
     """Input that cannot be used. The message names the place and the cause, and is fit to show."""
+
+
+class UnknownError(InputError):
+    """A question about a node or a pod that is not there."""
+
+
+class UnavailableError(Exception):
+    """A question that cannot be answered yet."""

@@ -1,11 +1,12 @@
 """A node, reduced to the facts that policy needs."""
 
+import sys
 from enum import StrEnum
 
 from msgspec import Struct
 
 from extender.model.errors import InputError
-from extender.model.objects import NodeObject, NodeStatus, decode
+from extender.model.objects import NodeObject, NodeSpec, NodeStatus, Taint, decode
 from extender.model.requests import Amounts, read_amounts
 from extender.model.resources import Resources
 
@@ -28,6 +29,9 @@ class Node(Struct, frozen=True, gc=False, kw_only=True):
     allocatable: Resources = Resources()
     slots: int = 0
     override: Override = Override.RUN
+    labels: tuple[tuple[str, str], ...] = ()
+    taints: tuple[Taint, ...] = ()
+    cordoned: bool = False
 
 
 def read_node(source: object) -> Node:
@@ -35,7 +39,7 @@ def read_node(source: object) -> Node:
     wire = source if isinstance(source, NodeObject) else decode(source, NodeObject)
     if not wire.metadata.name:
         raise InputError("metadata.name: is required")
-    status = wire.status or NodeStatus()
+    spec, status = wire.spec or NodeSpec(), wire.status or NodeStatus()
     capacity = read_amounts(status.capacity, "status.capacity", _READ)
     # The API server makes the same substitution.
     allocatable = read_amounts(status.allocatable, "status.allocatable", _READ) or capacity
@@ -45,6 +49,9 @@ def read_node(source: object) -> Node:
         capacity=_resources(allocatable | capacity),
         allocatable=_resources(allocatable),
         slots=allocatable.get("pods", 0) // 1000,
+        labels=tuple((sys.intern(key), sys.intern(value)) for key, value in (wire.metadata.labels or {}).items()),
+        taints=spec.taints or (),
+        cordoned=bool(spec.unschedulable),
         override=_override((wire.metadata.annotations or {}).get(OVERRIDE_ANNOTATION, "")),
     )
 

@@ -3,6 +3,7 @@
 Decoding skips every other field, so environment values, commands and images never enter the process's state.
 """
 
+import re
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -18,6 +19,10 @@ T = TypeVar("T")
 
 class Wire(Struct, rename="camel", gc=False, omit_defaults=True):
     pass
+
+
+class Fact(Struct, frozen=True, rename="camel", gc=False, omit_defaults=True):
+    """A part that is kept just as it is decoded."""
 
 
 class OwnerReference(Wire):
@@ -55,12 +60,55 @@ class Volume(Wire):
     ephemeral: Wire | None = None
 
 
+class Requirement(Fact, frozen=True):
+    key: str
+    operator: str
+    values: tuple[str, ...] | None = None
+
+    def accepts(self, value: str | None) -> bool:
+        values = self.values or ()
+        match self.operator:
+            case "In" | "NotIn":
+                return (value in values) == (self.operator == "In")
+            case "Exists" | "DoesNotExist":
+                return (value is not None) == (self.operator == "Exists")
+            case "Gt" | "Lt" if value is not None and len(values) == 1 and _whole(value) and _whole(values[0]):
+                return int(value) > int(values[0]) if self.operator == "Gt" else int(value) < int(values[0])
+        return False
+
+
+class NodeSelectorTerm(Fact, frozen=True):
+    match_expressions: tuple[Requirement, ...] | None = None
+    match_fields: tuple[Requirement, ...] | None = None
+
+
+class NodeSelector(Wire):
+    node_selector_terms: tuple[NodeSelectorTerm, ...] | None = None
+
+
+class Toleration(Fact, frozen=True):
+    key: str | None = None
+    operator: str | None = None
+    value: str | None = None
+    effect: str | None = None
+
+
+class Taint(Fact, frozen=True):
+    key: str
+    value: str | None = None
+    effect: str = ""
+
+
 class Preferences(Wire):
     preferred_during_scheduling_ignored_during_execution: list[Wire] | None = None
 
 
+class NodeAffinity(Preferences):
+    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
+
+
 class Affinity(Wire):
-    node_affinity: Preferences | None = None
+    node_affinity: NodeAffinity | None = None
     pod_affinity: Preferences | None = None
     pod_anti_affinity: Preferences | None = None
 
@@ -80,6 +128,8 @@ class PodSpec(Wire):
     priority: int | None = None
     priority_class_name: str | None = None
     termination_grace_period_seconds: int | None = None
+    node_selector: dict[str, str] | None = None
+    tolerations: tuple[Toleration, ...] | None = None
     affinity: Affinity | None = None
     topology_spread_constraints: list[SpreadConstraint] | None = None
     volumes: list[Volume] | None = None
@@ -124,8 +174,14 @@ class NodeStatus(Wire):
     allocatable: ResourceList | None = None
 
 
+class NodeSpec(Wire):
+    unschedulable: bool | None = None
+    taints: tuple[Taint, ...] | None = None
+
+
 class NodeObject(Wire):
     metadata: Metadata = field(default_factory=Metadata)
+    spec: NodeSpec | None = None
     status: NodeStatus | None = None
 
 
@@ -148,3 +204,7 @@ def decode(source: object, kind: type[T], place: str = "") -> T:
 def seconds(moment: datetime) -> float:
     """Unix time. Kubernetes means UTC, also where a hand-written file leaves the zone out."""
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _whole(text: str) -> bool:
+    return re.fullmatch(r"[+-]?\d{1,19}", text, re.ASCII) is not None

@@ -11,7 +11,16 @@ from msgspec import Struct
 
 from extender.model.duration import parse_duration
 from extender.model.errors import InputError
-from extender.model.objects import Metadata, PodObject, PodSpec, PodStatus, decode, seconds
+from extender.model.objects import (
+    Metadata,
+    NodeSelectorTerm,
+    PodObject,
+    PodSpec,
+    PodStatus,
+    Toleration,
+    decode,
+    seconds,
+)
 from extender.model.requests import DECLARED_MEMORY, DECLARED_MILLICPU, Amounts, ContainerMemory, Demand, QoS, whole
 from extender.model.resources import Resources
 from extender.model.workload import workload_of
@@ -46,6 +55,15 @@ class Preference(Enum):
     SPREAD = 2
 
 
+class Constraints(Struct, frozen=True, gc=False):
+    """What a pod that is not bound yet asks of the scheduler."""
+
+    scheduler: str = "default-scheduler"
+    node_selector: tuple[tuple[str, str], ...] = ()
+    node_terms: tuple[NodeSelectorTerm, ...] | None = None
+    tolerations: tuple[Toleration, ...] = ()
+
+
 class Pod(Struct, frozen=True, gc=False, kw_only=True):
     uid: str
     namespace: str
@@ -74,6 +92,7 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     restarts_always: bool = True
     wants_protection: bool = False
     preference: Preference = Preference.NONE
+    constraints: Constraints | None = None
     has_claims: bool = False
     grace: float = 30.0
 
@@ -160,6 +179,7 @@ def _reduce(metadata: Metadata, spec: PodSpec, status: PodStatus) -> Pod:
         restarts_always=spec.restart_policy in (None, "Always"),
         wants_protection=annotations.get(PROTECT_ANNOTATION, "").lower() == "true",
         preference=_preference(spec),
+        constraints=None if spec.node_name else _shared(_constraints(spec)),
         has_claims=any(v.persistent_volume_claim or v.ephemeral is not None for v in spec.volumes or ()),
         grace=30.0 if grace is None else _shared(float(max(0, min(grace, 2**31)))),
         phase=sys.intern(status.phase or "Pending"),
@@ -187,6 +207,17 @@ def _read_marks(labels: dict[str, str], annotations: dict[str, str]) -> tuple[fl
         except InputError as error:
             oddities.append(f"annotation {RUNTIME_ANNOTATION}: {error}")
     return runtime, tuple(oddities)
+
+
+def _constraints(spec: PodSpec) -> Constraints:
+    affinity = spec.affinity.node_affinity if spec.affinity else None
+    required = affinity.required_during_scheduling_ignored_during_execution if affinity else None
+    return Constraints(
+        scheduler=spec.scheduler_name or "default-scheduler",
+        node_selector=tuple((spec.node_selector or {}).items()),
+        node_terms=(required.node_selector_terms or ()) if required else None,
+        tolerations=spec.tolerations or (),
+    )
 
 
 def _preference(spec: PodSpec) -> Preference:

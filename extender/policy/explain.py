@@ -13,7 +13,7 @@ from extender.policy.state import ClusterState
 from extender.policy.tables import NEVER
 from extender.policy.tiers import TierRule
 from extender.policy.verdicts import Verdict
-from extender.policy.waiting import to_mask
+from extender.policy.waiting import Waiter, to_mask
 
 _RETELL_TIME = 300.0
 
@@ -102,12 +102,16 @@ def waiting_notices(state: ClusterState, now: float, most: int) -> list[Notice]:
             break
         if waiter.refused_at == NEVER or waiter.told_at > now - _RETELL_TIME or waiter.unanswered:
             continue
-        rows = np.flatnonzero(to_mask(waiter.offered, state.nodes.capacity) & state.nodes.present)
-        assessment = Assessment(state, waiter.pod, rows, now)
+        assessment = assess_waiter(state, waiter, now)
         if assessment.size and not assessment.fits.any():
             waiter.told_at = now
             notices.append(_notice(assessment, assessment.size))
     return notices
+
+
+def assess_waiter(state: ClusterState, waiter: Waiter, now: float) -> Assessment:
+    rows = np.flatnonzero(to_mask(waiter.offered, state.nodes.capacity) & state.nodes.present)
+    return Assessment(state, waiter.pod, rows, now)
 
 
 def _notice(assessment: Assessment, size: Size) -> Notice:

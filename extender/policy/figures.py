@@ -89,6 +89,10 @@ class Figures:
     def online_peak(self) -> Floats:
         return self._outlook.online_peak
 
+    @property
+    def ceiling(self) -> Floats:
+        return self._outlook.ceiling
+
     @cached_property
     def offline_charge(self) -> Floats:
         return self.nodes.offline_charge + self.held
@@ -113,7 +117,7 @@ class Figures:
     @cached_property
     def lendable(self) -> Floats:
         """Negative where more has been lent than would be now. It means nothing where usage is not fresh."""
-        ceiling = self._outlook.ceiling
+        ceiling = self.ceiling
         if self.offline_share < 1:
             ceiling = np.minimum(ceiling, self.line(Resources(self.offline_share, self.offline_share)))
         lendable = ceiling - self.offline_charge

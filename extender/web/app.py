@@ -4,8 +4,8 @@ from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
 
 from extender.engine.engine import Engine
-from extender.model.errors import InputError
-from extender.web.nodes import nodes
+from extender.model.errors import InputError, UnavailableError, UnknownError
+from extender.web.api import api
 from extender.web.probes import probes
 from extender.web.replies import error_reply
 from extender.web.verbs import verbs
@@ -13,13 +13,19 @@ from extender.web.verbs import verbs
 
 def create_app(engine: Engine) -> Flask:
     app = Flask(__name__, static_folder=None)
-    app.register_blueprint(verbs(engine))
+    app.url_map.merge_slashes = False
+    if not engine.standalone:
+        app.register_blueprint(verbs(engine))
     app.register_blueprint(probes(engine))
-    app.register_blueprint(nodes(engine))
+    app.register_blueprint(api(engine))
 
     @app.errorhandler(InputError)
     def bad_input(error: InputError) -> Response:
-        return error_reply(str(error), 400)
+        return error_reply(str(error), 404 if isinstance(error, UnknownError) else 400)
+
+    @app.errorhandler(UnavailableError)
+    def not_yet(error: UnavailableError) -> Response:
+        return error_reply(str(error), 503)
 
     @app.errorhandler(HTTPException)
     def http_error(error: HTTPException) -> Response:

@@ -230,7 +230,7 @@ def test_other_modes_report_once_what_enforce_would_do(mode, events):
     bench = filled({f"p{n}": 3 for n in range(10)}, mode=mode)
     load(bench, 63)
     assert bench.reclaim() == bench.reclaim() == []
-    reported = [eviction.pod.name for eviction, _ in bench.engine.evictions]
+    reported = [eviction.name for eviction in bench.engine.evictions]
     assert [notice.reason for notice in bench.notices] == events
     bench.configure(mode="enforce")
     assert bench.reclaim() == reported

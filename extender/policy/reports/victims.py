@@ -1,15 +1,14 @@
 """Who goes first on a node: by Slackwater's choice, and by the node's own if that comes too late."""
 
-from msgspec import Struct
-
 from extender.model.pod import Tier
 from extender.model.requests import QoS
 from extender.model.resources import MEMORY
 from extender.policy import kubelet, reclaim
+from extender.policy.reports.amounts import Report
 from extender.policy.state import ClusterState
 
 
-class Resident(Struct, rename="camel"):
+class Resident(Report):
     namespace: str
     name: str
     tier: Tier
@@ -25,7 +24,7 @@ class Resident(Struct, rename="camel"):
     oom_score_adj: dict[str, int]
 
 
-class KillOrder(Struct):
+class KillOrder(Report):
     node: str
     pods: list[Resident]
     """In Slackwater's order, then the others in the kubelet's."""

@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from extender.cli.options import Config, Context, Files, Format, Kubeconfig, Namespace, Output, Server
+from extender.cli.output import moment, print_json, print_table
+from extender.cli.source import Source
+from extender.model.duration import format_duration
+from extender.model.quantity import format_cpu, format_memory
+from extender.policy.evictions import Outcome
+from extender.policy.reports.pods import Explanation, Situation
+from extender.policy.reports.ranking import PodReport
+from extender.policy.sizes import SizeRule
+
+_SIZE_RULES = {
+    SizeRule.DECLARED: "declared",
+    SizeRule.OUTGROWN: "learned, since earlier pods kept outgrowing their size",
+    SizeRule.LEARNED: "learned from earlier pods",
+    SizeRule.LIMIT: "its limit",
+    SizeRule.REQUEST: "its request",
+    SizeRule.DEFAULT: "the default",
+}
+
+
+def explain(
+    pod: Annotated[str, typer.Argument(help="NAME, pod/NAME or NAMESPACE/NAME.")],
+    server: Server = None,
+    files: Files = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    namespace: Namespace = None,
+    config: Config = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Say what a pod counts as, and why it waits or was evicted."""
+    source = Source(server, files, kubeconfig, context, config)
+    prefix, _, name = pod.rpartition("/")
+    namespace = source.namespace(namespace) if prefix in ("", "po", "pod", "pods") else prefix
+    answer = source.answers().explain(namespace, name)
+    if output is Format.JSON:
+        print_json(answer)
+    else:
+        print_table([*(describe_pod(answer.pod) if answer.pod else [("Pod:", f"{namespace}/{name}")]), *_facts(answer)])
+
+
+def describe_pod(pod: PodReport) -> Iterator[tuple[str, str]]:
+    yield "Pod:", f"{pod.namespace}/{pod.name} ({pod.qos}, priority {pod.priority})"
+    yield "Tier:", f"{pod.tier}, because {pod.tier_rule}"
+    yield "Requests:", str(pod.request)
+    if size := pod.size:
+        memory = f"{format_memory(size.memory)} memory ({_SIZE_RULES[size.memory_rule]})"
+        yield "Size:", f"{memory} and {format_cpu(size.cpu * 1000)} CPU ({_SIZE_RULES[size.cpu_rule]})"
+        yield "Run time:", format_duration(size.runtime) + (" (not known, so the horizon)" * (not size.runtime_known))
+    for oddity in pod.oddities:
+        yield "Ignored:", oddity
+
+
+def _facts(answer: Explanation) -> Iterator[tuple[str, str]]:
+    yield "Status:", answer.situation + (f", since {moment(answer.since, answer.time)}" if answer.since else "")
+    yield "Why:", answer.message
+    if answer.situation is Situation.WAITING:
+        unknown = "not known; the pod is woken as soon as there is some"
+        yield "Room expected:", moment(answer.room_expected, answer.time) if answer.room_expected else unknown
+    if eviction := answer.eviction:
+        label = "Evicted:" if eviction.result is Outcome.EVICTED else "Would be evicted:"
+        yield label, f"{moment(eviction.time, answer.time)}: {eviction.message}"

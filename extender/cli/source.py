@@ -1,0 +1,65 @@
+"""Where a command gets its answers: a running server, saved files, or a cluster, which it only reads."""
+
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from extender.cli.output import printable, progress
+from extender.cluster.api import Api
+from extender.cluster.collect import collect_snapshot
+from extender.cluster.dump_files import read_snapshot
+from extender.cluster.remote import Remote
+from extender.cluster.settings_file import load_settings
+from extender.cluster.snapshot import Snapshot
+from extender.engine.queries import Queries
+from extender.engine.still import still_engine
+from extender.model.errors import InputError
+
+
+@dataclass
+class Source:
+    server: str | None
+    files: list[Path] | None
+    kubeconfig: Path | None
+    context: str | None
+    config: Path | None
+
+    def __post_init__(self) -> None:
+        if self.server and self.files:
+            raise InputError("give --server or --from, not both")
+        if self.server and self.config:
+            raise InputError("--config has no effect with --server, which answers by its own settings")
+
+    @cached_property
+    def api(self) -> Api:
+        return Api(self.kubeconfig, self.context)
+
+    def namespace(self, given: str | None) -> str:
+        """As with kubectl, the context's namespace is the default where there is a context."""
+        return given or (None if self.server or self.files else self.api.namespace) or "default"
+
+    def snapshot(self) -> Snapshot:
+        with progress() as tell:
+            snapshot = read_snapshot(self.files, tell) if self.files else collect_snapshot(self.api, tell)
+        for warning in snapshot.warnings:
+            warn(warning)
+        return snapshot
+
+    def answers(self) -> Queries | Remote:
+        if self.server:
+            return Remote(self.server)
+        settings, snapshot = load_settings(self.config), self.snapshot()
+        if not snapshot.nodes:
+            raise InputError(
+                "there are no Nodes" + " in these files; add `kubectl get nodes -o json`" * bool(self.files)
+            )
+        if not snapshot.node_usage:
+            warn("there is no node usage, so nothing is lendable")
+        with progress() as tell:
+            tell(f"Adding up {len(snapshot.pods):,} pods")
+            return Queries(still_engine(snapshot, settings))
+
+
+def warn(message: str) -> None:
+    print(f"slackwater: warning: {printable(message)}", file=sys.stderr)

@@ -1,0 +1,42 @@
+from typing import Annotated
+
+import typer
+
+from extender.cli.options import Config, Context, Files, Format, Kubeconfig, Output, Server
+from extender.cli.output import print_json, print_table
+from extender.cli.source import Source
+from extender.model.quantity import format_memory
+from extender.policy.reports.victims import Resident
+
+
+def victims(
+    node: Annotated[str, typer.Argument(help="NAME or node/NAME.")],
+    server: Server = None,
+    files: Files = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    config: Config = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Show Slackwater's eviction order on a node beside the kubelet's."""
+    answer = Source(server, files, kubeconfig, context, config).answers().victims(node.rpartition("/")[2])
+    if output is Format.JSON:
+        print_json(answer)
+        return
+    header = ["POD", "SLACKWATER", "KUBELET", "OOM_SCORE_ADJ", "TIER", "QOS", "PRIORITY", "REQUEST", "USE"]
+    print_table([header, *map(_row, answer.pods)])
+    print("\n1 goes first. The kubelet's order is a model: use above request, then priority; QoS plays no part.")
+
+
+def _row(pod: Resident) -> list[object]:
+    return [
+        f"{pod.namespace}/{pod.name}",
+        pod.slackwater_rank or f"no ({pod.spared})",
+        pod.kubelet_rank or "never",
+        ",".join(map(str, sorted(set(pod.oom_score_adj.values()), reverse=True))) or "-",
+        pod.tier,
+        pod.qos,
+        pod.priority,
+        format_memory(pod.memory_request),
+        "unknown" if pod.memory_use is None else format_memory(pod.memory_use),
+    ]

@@ -1,0 +1,31 @@
+"""Slackwater's Python API: rank the nodes of a snapshot for a pod, with the extender's own policy.
+
+This module is the whole public surface. Everything else in the package may change.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from extender.cluster.snapshot import Snapshot
+from extender.engine.queries import Queries
+from extender.engine.still import still_engine
+from extender.model.errors import InputError
+from extender.model.settings_reader import read_settings
+from extender.policy.reports.amounts import Amount
+from extender.policy.reports.ranking import RankedNode, Ranking
+
+__all__ = ["Amount", "InputError", "RankedNode", "Ranking", "score"]
+
+
+def score(
+    pod: Mapping[str, Any], snapshot: Iterable[Mapping[str, Any]], *, settings: Mapping[str, Any] | None = None
+) -> Ranking:
+    """As `POST /v1/score`, without a server.
+
+    `pod` is a Pod, or a Job, CronJob, Deployment, ReplicaSet or StatefulSet. `snapshot` holds Kubernetes objects or
+    lists of them: Nodes, Pods, NodeMetrics, PodMetrics and PodDisruptionBudgets. `settings` has the keys of the
+    settings file. Anything that cannot be used raises InputError, which names the field.
+    """
+    cluster = Snapshot()
+    cluster.add(snapshot if isinstance(snapshot, Mapping) else list(snapshot), "snapshot")
+    return Queries(still_engine(cluster, read_settings(dict(settings or {})))).score(pod)

@@ -1,0 +1,79 @@
+"""The OpenAPI document, made from the types that the routes really take and return."""
+
+import re
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import msgspec
+
+from extender.web.replies import Failure
+
+_EXAMPLE = {
+    "pod": {"metadata": {"name": "batch"}, "spec": {"containers": [{"name": "main"}]}},
+    "snapshot": [
+        {
+            "kind": "Node",
+            "metadata": {"name": "a"},
+            "status": {"allocatable": {"memory": "64Gi", "cpu": "16", "pods": "110"}},
+        },
+        {
+            "kind": "NodeMetrics",
+            "metadata": {"name": "a"},
+            "timestamp": "2026-01-05T00:00:00Z",
+            "usage": {"memory": "8Gi", "cpu": "2"},
+        },
+    ],
+}
+
+
+class Operation(NamedTuple):
+    method: str
+    path: str
+    name: str
+    summary: str
+    hints: dict[str, Any]
+    """The types of its arguments, and of "return"."""
+
+
+def document(operations: list[Operation], default_limit: int, highest_limit: int) -> dict[str, Any]:
+    types = [Failure, *(each.hints[key] for each in operations for key in ("body", "return") if key in each.hints)]
+    references, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
+    schemas = dict(zip(types, references, strict=True))
+
+    def content(kind: type, description: str, **more: object) -> dict[str, Any]:
+        return {"description": description, "content": {"application/json": {"schema": schemas[kind], **more}}}
+
+    paths = {}
+    for operation in operations:
+        names = re.findall(r"<(\w+)>", operation.path)
+        text = {"type": "string", "minLength": 1}
+        parameters = [{"name": name, "in": "path", "required": True, "schema": text} for name in names]
+        responses = {"200": content(operation.hints["return"], "The answer.")}
+        entry: dict[str, Any] = {"operationId": operation.name, "summary": operation.summary, "parameters": parameters}
+        if names:
+            responses["404"] = content(Failure, "There is no such thing.")
+        if "limit" in operation.hints:
+            number = {"type": "integer", "minimum": 1, "maximum": highest_limit, "default": default_limit}
+            parameters.append({"name": "limit", "in": "query", "schema": number})
+            responses["400"] = content(Failure, "The limit is out of range.")
+        if "body" in operation.hints:
+            entry["requestBody"] = {
+                "required": True,
+                **content(operation.hints["body"], "The question.", example=_EXAMPLE),
+            }
+            responses["400"] = content(Failure, "The body cannot be used; the message names the field.")
+            responses["413"] = content(Failure, "The body is too large.")
+            responses["503"] = content(Failure, "The live state is not ready yet.")
+        paths[re.sub(r"<(\w+)>", r"{\1}", operation.path)] = {
+            operation.method.lower(): {**entry, "responses": responses}
+        }
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Slackwater",
+            "version": version("slackwater"),
+            "description": "Memory is in bytes, CPU in cores, times in Unix seconds and durations in seconds.",
+        },
+        "paths": paths,
+        "components": {"schemas": components},
+    }
