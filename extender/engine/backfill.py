@@ -8,7 +8,7 @@ import numpy as np
 from extender.cluster.errors import StatusError
 from extender.cluster.prometheus_history import read_peaks
 from extender.engine.engine import Engine
-from extender.engine.history import NODES_A_SLICE, adopt
+from extender.engine.history import NODES_A_SLICE, adopt, restore_slices
 from extender.model.duration import DAY, format_duration
 from extender.model.resources import Floats
 from extender.model.settings import PrometheusSettings, Settings
@@ -69,12 +69,13 @@ class Backfill:
         with self._engine.locked() as (state, _):
             replay.follow(state.nodes)
             # Some nodes are newer than the replay, or unknown to Prometheus.
-            wiser = np.flatnonzero(state.forecaster.known_for > filled.known_for)
-        for first in range(0, len(wiser), NODES_A_SLICE):
-            rows = wiser[first : first + NODES_A_SLICE]
-            with self._engine.locked() as (state, _):
-                arrays = state.forecaster.export(rows)
-            filled.restore(arrays, rows)
+            wiser = np.flatnonzero(state.forecaster.known_for > filled.known_for).tolist()
+        if wiser:
+            slices = [filled.export([])]  # it keeps its own calibration
+            for first in range(0, len(wiser), NODES_A_SLICE):
+                with self._engine.locked() as (state, _):
+                    slices.append(state.forecaster.export(wiser[first : first + NODES_A_SLICE]))
+            restore_slices(filled, slices, wiser)
         with self._engine.locked() as (state, _):
             replay.follow(state.nodes)
             adopt(state, filled)

@@ -1,6 +1,7 @@
 """History across a restart."""
 
 import errno
+import gzip
 import os
 import zlib
 from pathlib import Path
@@ -28,6 +29,7 @@ def experienced(*names):
         bench.read(extra={name: (10 * GI * place, place) for place, name in enumerate(names, 1)})
     for age, owner in ((60, "StatefulSet/zebra"), (0, "StatefulSet/aardvark")):
         bench.state.workloads.learn_peak(read_pod(pod(owner=owner)), Resources(3 * GI, 500), bench.now - age)
+    bench.state.workloads.learn_runtime(read_pod(pod(owner=owner)), 600, bench.now)
     return bench
 
 
@@ -77,17 +79,26 @@ def test_a_node_that_is_gone_is_dropped_and_leaves_nothing_to_the_next(tmp_path)
     assert (bench.state.ledger.node_row("next"), bench.state.forecaster.known_for[row]) == (row, 0)
 
 
-def test_a_node_may_go_between_two_slices_of_a_save(tmp_path, monkeypatch):
+def test_a_node_may_go_and_a_step_may_close_between_two_slices_of_a_save(tmp_path, monkeypatch):
     monkeypatch.setattr(history, "NODES_A_SLICE", 1)
     bench = experienced("a", "b", "c")
     parts = history.export_parts(bench.engine)
-    first = next(parts)
+    early = [next(parts), next(parts)]
     bench.state.remove_node("b")
-    bench.wait(10, reading=False)
+    bench.wait(STEP)
     with (tmp_path / "history.bin").open("wb") as file:
-        write_history(file, [first, *parts])
+        write_history(file, [*early, *parts])
     after = restarted(tmp_path)
     assert {name: highest(after, name) for name in after.state.nodes.rows} == {"a": [10, 1], "c": [30, 3]}
+
+
+def test_format_1_opens(tmp_path):
+    fixture = Path(__file__).with_name("history-format-1.bin.gz")
+    (tmp_path / "history.bin").write_bytes(gzip.decompress(fixture.read_bytes()))
+    bench = restarted(tmp_path, "b", "a")
+    assert [highest(bench, name) for name in "ab"] == [[10, 1], [20, 2]]
+    assert [each.peak() for each in bench.state.workloads.by_key.values()] == [(3 * GI, 500)] * 2
+    assert [each.runtime() for each in bench.state.workloads.by_key.values()] == [None, 600]
 
 
 def test_a_stop_before_the_file_has_been_read_leaves_it_alone(tmp_path):
