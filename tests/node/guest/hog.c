@@ -1,0 +1,38 @@
+/* The guest's only container program.
+ *
+ *   hog        does nothing, as a pod's sandbox
+ *   hog FILE   prints its oom_score_adj, then keeps growing to the number of bytes in FILE
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { CHUNK = 256 * 1024 };
+
+static void leave(int number) { _exit(0); }
+
+/* Zero if there is none. */
+static long read_number(const char *path) {
+    FILE *file = fopen(path, "r");
+    if (!file) return 0;
+    long number;
+    int found = fscanf(file, "%ld", &number) == 1;
+    fclose(file);
+    return found ? number : 0;
+}
+
+int main(int argc, char **argv) {
+    signal(SIGTERM, leave); /* a container's first process has no default handlers */
+    while (argc < 2) pause();
+
+    printf("%ld\n", read_number("/proc/self/oom_score_adj"));
+    fflush(stdout);
+
+    for (long held = 0;; sleep(1)) {
+        for (long target = read_number(argv[1]); held + CHUNK <= target; held += CHUNK) {
+            int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+            if (mmap(NULL, CHUNK, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) return 1;
+        }
+    }
+}

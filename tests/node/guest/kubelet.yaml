@@ -1,0 +1,18 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+tlsCertFile: /etc/loopback.crt
+tlsPrivateKeyFile: /etc/loopback.key
+
+# The guest has no systemd, iptables or DNS, and could not pull its image again.
+cgroupDriver: cgroupfs
+makeIPTablesUtilChains: false
+resolvConf: ""
+imageGCHighThresholdPercent: 100
+
+# Covers the kernel, containerd and the kubelet, so that pods can really have all of allocatable.
+systemReserved: {memory: 300Mi}
+# Wide enough that the kubelet, which looks every 10 s, acts before the kernel's OOM killer.
+evictionHard: {memory.available: 300Mi}
+# The tests take a new heartbeat as proof that the node's conditions are current.
+nodeStatusUpdateFrequency: 4s
+nodeStatusReportFrequency: 4s
