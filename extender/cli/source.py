@@ -11,7 +11,7 @@ from extender.cluster.collect import collect_snapshot
 from extender.cluster.dump_files import read_snapshot
 from extender.cluster.remote import Remote
 from extender.cluster.settings_file import load_settings
-from extender.cluster.snapshot import Snapshot
+from extender.cluster.snapshot import Object, Snapshot
 from extender.engine.queries import Queries
 from extender.engine.still import still_engine
 from extender.model.errors import InputError
@@ -39,9 +39,15 @@ class Source:
         """As with kubectl, the context's namespace is the default where there is a context."""
         return given or (None if self.server or self.files else self.api.namespace) or "default"
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, for_doctor: bool = False) -> Snapshot:
         with progress() as tell:
-            snapshot = read_snapshot(self.files, tell) if self.files else collect_snapshot(self.api, tell)
+            if self.server:
+                snapshot = Snapshot()
+                snapshot.add(Remote(self.server).ask(Object, "snapshot"), self.server)
+            elif self.files:
+                snapshot = read_snapshot(self.files, tell)
+            else:
+                snapshot = collect_snapshot(self.api, tell, for_doctor)
         for warning in snapshot.warnings:
             warn(warning)
         return snapshot

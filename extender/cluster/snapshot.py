@@ -27,6 +27,8 @@ class Snapshot:
     pod_usage: dict[str, Sample] = field(default_factory=dict)
     others: defaultdict[str, list[Object]] = field(default_factory=lambda: defaultdict(list))
     """By kind, as they came."""
+    listed: set[str] = field(default_factory=set)
+    """The kinds that were looked for: only of these does none mean that there are none."""
     warnings: list[str] = field(default_factory=list)
     """What could not be read, and was done without."""
     taken: float | None = None
@@ -39,6 +41,7 @@ class Snapshot:
 
     def add(self, source: object, place: str) -> None:
         for where, kind, item in objects_in(source, place):
+            self.listed.add(kind)
             try:
                 self._add_object(item, kind)
             except InputError as error:
@@ -65,7 +68,7 @@ class Snapshot:
                     name = name if "/" in name else f"default/{name}"
                     self.pod_usage[name] = (name, *rest)  # type: ignore[assignment]
             case _:
-                self.others[kind].append(item)
+                self.others[kind].append({**item, "kind": kind})
 
 
 def objects_in(source: object, place: str, kind: str = "") -> Iterator[tuple[str, str, Object]]:
