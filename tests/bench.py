@@ -67,7 +67,10 @@ class Bench:
         self.use[read_pod(pod).key] = _amount(memory, cpu)
         self.read()
 
-    def read(self, *, extra=None, omit=(), age=0):
+    def read(self, **how):
+        self.state.enter_reading(self.reading(**how), self.now)
+
+    def reading(self, *, extra=None, omit=(), age=0):
         """A reading in which each node uses what its pods do, plus `extra`: {node: (memory, cpu)}."""
         totals = {name: _amount(*(extra or {}).get(name, (0, 0))) for name in self.names}
         for pod in self.state.pods.objects.values():
@@ -77,7 +80,7 @@ class Bench:
             Samples.of((name, self.now - age, *use) for name, use in source.items() if name not in omit)
             for source in (totals, self.use)
         ]
-        self.state.enter_reading(Reading(*samples), self.now)
+        return Reading(*samples)
 
     def wait(self, seconds, *, reading=True):
         self.now += seconds

@@ -167,7 +167,7 @@ def _reduce(metadata: Metadata, spec: PodSpec, status: PodStatus) -> Pod:
                 limit.cpu if demand.is_capped("cpu") else math.inf,
             )
         ),
-        declared=_shared(Resources(whole(requests, DECLARED_MEMORY), whole(requests, DECLARED_MILLICPU))),
+        declared=_shared(Resources(float(whole(requests, DECLARED_MEMORY)), float(whole(requests, DECLARED_MILLICPU)))),
         runtime=runtime,
         containers=_shared(demand.containers()),
         memory_overhead=demand.memory_overhead(),
@@ -231,7 +231,7 @@ def _preference(spec: PodSpec) -> Preference:
 
 
 def _resources(amounts: Amounts) -> Resources:
-    return _shared(Resources(whole(amounts, "memory"), float(amounts.get("cpu", 0))))
+    return _shared(Resources(float(whole(amounts, "memory")), float(amounts.get("cpu", 0))))
 
 
 @lru_cache(maxsize=16384, typed=True)
