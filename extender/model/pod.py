@@ -12,11 +12,13 @@ from msgspec import Struct
 from extender.model.duration import parse_duration
 from extender.model.errors import InputError
 from extender.model.objects import (
+    Condition,
     Metadata,
     NodeSelectorTerm,
     PodObject,
     PodSpec,
     PodStatus,
+    Requirements,
     Toleration,
     decode,
     seconds,
@@ -55,6 +57,16 @@ class Preference(Enum):
     SPREAD = 2
 
 
+class Attempt(Enum):
+    """How far its scheduler has got with a pod."""
+
+    NONE = 0
+    MADE = 1
+    UNWIRED = 2
+    """It looked for slackwater/* on the nodes, which a scheduler that calls Slackwater never does."""
+    CALL_FAILED = 3
+
+
 class Constraints(Struct, frozen=True, gc=False):
     """What a pod that is not bound yet asks of the scheduler."""
 
@@ -84,6 +96,8 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     runtime: float | None = None
     containers: tuple[ContainerMemory, ...] = ()
     memory_overhead: int = 0
+    omitted: tuple[str, ...] = ()
+    """Such as "requests.cpu", if some container leaves it out: a LimitRange fills that in, and a quota insists."""
 
     priority: int = 0
     priority_class: str = ""
@@ -93,6 +107,8 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     wants_protection: bool = False
     preference: Preference = Preference.NONE
     constraints: Constraints | None = None
+    scheduler: str = "default-scheduler"
+    attempt: Attempt = Attempt.NONE
     has_claims: bool = False
     grace: float = 30.0
 
@@ -171,6 +187,7 @@ def _reduce(metadata: Metadata, spec: PodSpec, status: PodStatus) -> Pod:
         runtime=runtime,
         containers=_shared(demand.containers()),
         memory_overhead=demand.memory_overhead(),
+        omitted=_shared(_omitted(spec)),
         priority=_SYSTEM_CLASSES.get(priority_class, 0) if spec.priority is None else spec.priority,
         priority_class=priority_class,
         static="kubernetes.io/config.mirror" in annotations
@@ -180,6 +197,8 @@ def _reduce(metadata: Metadata, spec: PodSpec, status: PodStatus) -> Pod:
         wants_protection=annotations.get(PROTECT_ANNOTATION, "").lower() == "true",
         preference=_preference(spec),
         constraints=None if spec.node_name else _shared(_constraints(spec)),
+        scheduler=sys.intern(spec.scheduler_name or "default-scheduler"),
+        attempt=_attempt(scheduled),
         has_claims=any(v.persistent_volume_claim or v.ephemeral is not None for v in spec.volumes or ()),
         grace=30.0 if grace is None else _shared(float(max(0, min(grace, 2**31)))),
         phase=sys.intern(status.phase or "Pending"),
@@ -207,6 +226,29 @@ def _read_marks(labels: dict[str, str], annotations: dict[str, str]) -> tuple[fl
         except InputError as error:
             oddities.append(f"annotation {RUNTIME_ANNOTATION}: {error}")
     return runtime, tuple(oddities)
+
+
+def _omitted(spec: PodSpec) -> tuple[str, ...]:
+    if spec.resources is not None:
+        return ()
+    omitted = set()
+    for container in (*(spec.containers or ()), *(spec.init_containers or ())):
+        stated = container.resources or Requirements()
+        for name in ("cpu", "memory"):
+            if name not in (stated.limits or ()):
+                omitted.add(f"limits.{name}")
+                if name not in (stated.requests or ()):
+                    omitted.add(f"requests.{name}")
+    return tuple(sorted(omitted))
+
+
+def _attempt(scheduled: Condition) -> Attempt:
+    message = scheduled.message or ""
+    if "Insufficient slackwater/" in message:
+        return Attempt.UNWIRED
+    if scheduled.reason == "SchedulerError" and "/filter" in message:
+        return Attempt.CALL_FAILED
+    return Attempt.MADE if scheduled.status else Attempt.NONE
 
 
 def _constraints(spec: PodSpec) -> Constraints:
