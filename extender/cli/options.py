@@ -6,8 +6,6 @@ from typing import Annotated
 
 import typer
 
-from extender.model.errors import InputError
-
 DEFAULT_LISTEN = "127.0.0.1:8888"
 
 # Exit codes, beside 0.
@@ -26,18 +24,11 @@ class LogLevel(StrEnum):
     ERROR = "error"
 
 
-def _address(text: str) -> str:
-    host, _, port = text.rpartition(":")
-    if not host or not port.isdecimal() or not 0 < int(port) < 2**16:
-        raise InputError(f"{text!r} is not an address to listen on; write it like {DEFAULT_LISTEN}")
-    return text
-
-
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings, in YAML.")]
 Kubeconfig = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Else KUBECONFIG, ~/.kube/config or the service account.")
 ]
-Listen = Annotated[str, typer.Option(metavar="HOST:PORT", callback=_address, help="The address to serve on.")]
+Listen = Annotated[str, typer.Option(metavar="HOST:PORT", help="The address to serve on.")]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Else the context's.")]
 Server = Annotated[str | None, typer.Option(metavar="URL", help="Ask a running Slackwater.")]

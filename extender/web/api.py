@@ -18,6 +18,7 @@ from extender.policy.reports.nodes import NodeDetail, NodeList
 from extender.policy.reports.pods import DecisionReport, EvictionReport, Explanation, WaitingList
 from extender.policy.reports.ranking import Ranking
 from extender.policy.reports.victims import KillOrder
+from extender.web.body import read_body
 from extender.web.openapi import Operation, document
 from extender.web.replies import json_reply
 
@@ -54,7 +55,7 @@ def api(engine: Engine) -> Blueprint:
                 if "limit" in hints:
                     arguments["limit"] = _limit()
                 if "body" in hints:
-                    arguments["body"] = decode(request.get_data(cache=False), hints["body"])
+                    arguments["body"] = decode(read_body(), hints["body"])
                 return json_reply(answer(**arguments))
 
             routes.add_url_rule(path, answer.__name__, view, methods=[method])

@@ -1,23 +1,40 @@
 """The Flask app."""
 
-from flask import Flask, Response
+from flask import Blueprint, Flask, Response
 from werkzeug.exceptions import HTTPException
 
 from extender.engine.engine import Engine
 from extender.model.errors import InputError, UnavailableError, UnknownError
 from extender.web.api import api
+from extender.web.body import MOST_BYTES_FOR_STATUS
 from extender.web.probes import probes
 from extender.web.replies import error_reply
 from extender.web.verbs import verbs
 
 
 def create_app(engine: Engine) -> Flask:
-    app = Flask(__name__, static_folder=None)
-    app.url_map.merge_slashes = False
+    app = _app(probes(engine), *_pages(engine))
     if not engine.standalone:
         app.register_blueprint(verbs(engine))
-    app.register_blueprint(probes(engine))
-    app.register_blueprint(api(engine))
+    return app
+
+
+def create_status_app(engine: Engine, *, with_pages: bool) -> Flask:
+    """For the second listener. It never has the scheduler's verbs."""
+    app = _app(probes(engine), *(_pages(engine) if with_pages else ()))
+    app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES_FOR_STATUS
+    return app
+
+
+def _pages(engine: Engine) -> list[Blueprint]:
+    return [api(engine)]
+
+
+def _app(*blueprints: Blueprint) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.url_map.merge_slashes = False
+    for blueprint in blueprints:
+        app.register_blueprint(blueprint)
 
     @app.errorhandler(InputError)
     def bad_input(error: InputError) -> Response:

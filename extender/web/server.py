@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
@@ -12,7 +12,9 @@ from gunicorn.arbiter import Arbiter
 from extender.engine.engine import Engine
 from extender.engine.logs import logging_config
 from extender.model.errors import InputError
-from extender.web.app import create_app
+from extender.web.app import create_app, create_status_app
+from extender.web.listeners import Address, MutualTls
+from extender.web.status_server import StatusServer
 
 log = logging.getLogger(__name__)
 
@@ -27,17 +29,43 @@ class Service(Protocol):
     def stop(self) -> None: ...
 
 
-def serve(build: Callable[[], Service], listen: str, log_level: str) -> None:
+class StatusListener(NamedTuple):
+    address: Address
+    with_pages: bool
+
+
+def serve(
+    build: Callable[[], Service],
+    listen: str,
+    log_level: str,
+    tls: MutualTls | None = None,
+    status: StatusListener | None = None,
+) -> None:
     """Serve until a signal ends the process. `build` is called in the worker, for threads do not survive a fork."""
-    _Server(build, listen, log_level).run()
+    _OneWorker(_Server(build, Address.parse(listen), log_level, tls, status)).run()
+
+
+class _OneWorker(Arbiter):  # type: ignore[misc]
+    def _ignore(self) -> None:
+        """These signals would start a second worker beside the first, and the two would lend the same room."""
+        log.warning("signal ignored; the settings file is reloaded when it changes")
+
+    handle_hup = handle_ttin = handle_usr2 = _ignore
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, build: Callable[[], Service], listen: str, log_level: str) -> None:
-        self._build = build
+    def __init__(
+        self,
+        build: Callable[[], Service],
+        address: Address,
+        log_level: str,
+        tls: MutualTls | None,
+        status: StatusListener | None,
+    ) -> None:
+        self._build, self._status = build, status
         self._service: Service | None = None
         self._options = {
-            "bind": [listen],
+            "bind": [str(address)],
             # Holds live in memory, so there is one worker and it is never recycled.
             "workers": 1,
             "max_requests": 0,
@@ -50,6 +78,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "logconfig_dict": logging_config(log_level),
             "worker_exit": self._stop,
         }
+        if tls:
+            self._options |= {"certfile": str(tls.certificate), "ssl_context": lambda _config, _default: tls.context()}
         super().__init__()
 
     def load_config(self) -> None:
@@ -58,12 +88,16 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Flask:
         try:
-            self._service = self._build()
+            service = self._build()
+            if self._status:
+                app = create_status_app(service.engine, with_pages=self._status.with_pages)
+                StatusServer(self._status.address, app).start()
         except InputError as error:
             log.error("cannot start", extra={"cause": str(error)})
             sys.exit(Arbiter.APP_LOAD_ERROR)
-        self._service.start()
-        return create_app(self._service.engine)
+        service.start()
+        self._service = service
+        return create_app(service.engine)
 
     def _stop(self, _arbiter: Any, _worker: Any) -> None:
         if self._service is not None:

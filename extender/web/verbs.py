@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, abort, request
 from msgspec import Raw, Struct
 
 from extender.engine.engine import Engine
@@ -11,6 +11,7 @@ from extender.model.errors import InputError
 from extender.model.objects import PodObject, decode
 from extender.model.pod import Pod, read_pod
 from extender.policy.verdicts import Verdict
+from extender.web.body import read_body
 from extender.web.replies import json_reply
 
 # The scheduler reads reasons only when no node passed. For a person with curl, a short list has them anyway.
@@ -61,10 +62,16 @@ def verbs(engine: Engine) -> Blueprint:
     filter_seconds = engine.metrics.request_seconds.labels("filter")
     prioritize_seconds = engine.metrics.request_seconds.labels("prioritize")
 
+    @routes.before_request
+    def refuse_browsers() -> None:
+        # With the port forwarded for the dashboard, any web page could otherwise post here and make holds.
+        if "HTTP_ORIGIN" in request.environ:
+            abort(403, "the scheduler's verbs are not for browsers")
+
     @routes.post("/filter")
     def filter_nodes() -> Response:
         with filter_seconds.time():
-            pod, names, objects = _read_call(request.get_data(cache=False))
+            pod, names, objects = _read_call(read_body())
             result = engine.filter(pod, names)
             passed, refused = result.passed.tolist(), np.flatnonzero(result.verdicts)
             if passed and len(refused) > _MOST_UNREAD_REASONS:
@@ -83,7 +90,7 @@ def verbs(engine: Engine) -> Blueprint:
     @routes.post("/prioritize")
     def prioritize_nodes() -> Response:
         with prioritize_seconds.time():
-            pod, names, _ = _read_call(request.get_data(cache=False))
+            pod, names, _ = _read_call(read_body())
             return json_reply(list(map(_HostPriority, names, engine.prioritize(pod, names).tolist())))
 
     return routes

@@ -1,0 +1,68 @@
+import io
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from extender.web import body
+from extender.web.app import create_app, create_status_app
+from tests.bench import Bench
+from tests.builders import declared, node
+
+TRICKY_TEXT = st.text('"\\[]{}a', max_size=6)
+
+
+def call(**more):
+    return {"Pod": declared(), "NodeNames": ["a"], **more}
+
+
+@pytest.fixture
+def bench():
+    return Bench("a")
+
+
+@pytest.fixture
+def client(bench):
+    return create_app(bench.engine).test_client()
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(st.lists(st.tuples(TRICKY_TEXT, st.booleans()), min_size=3, max_size=3), st.sampled_from([-1, 0, 1]))
+def test_the_nesting_limit_is_exact_whatever_the_strings_hold(levels, beyond):
+    nested = None
+    for depth in range(body.MOST_DEPTH - 1 + beyond):
+        text, as_list = levels[depth % 3]
+        nested = [text, nested] if as_list else {text: nested}
+    reply = create_app(Bench("a").engine).test_client().post("/prioritize", json=call(Extra=nested))
+    assert reply.status_code == (400 if beyond > 0 else 200)
+
+
+@pytest.mark.parametrize("route", ["/filter", "/prioritize", "/v1/score"])
+def test_a_large_body_is_refused_unread(client, route):
+    stream = io.BytesIO(b"{}")
+    reply = client.post(route, input_stream=stream, environ_overrides={"CONTENT_LENGTH": str(body.MOST_BYTES + 1)})
+    assert (reply.status_code, reply.json["Error"], stream.tell()) == (413, "the body is larger than 256 MiB", 0)
+
+
+def test_5000_whole_nodes_fit(client):
+    whole = node("a")
+    whole["status"]["images"] = [
+        {"names": [f"team/image-{n}@sha256:{'0' * 64}"] * 2, "sizeBytes": n} for n in range(50)
+    ]
+    items = ",".join([json.dumps(whole)] * 5000)
+    reply = client.post("/prioritize", data=f'{{"Pod": {json.dumps(declared())}, "Nodes": {{"items": [{items}]}}}}')
+    assert len(reply.json) == 5000
+
+
+def test_a_browser_cannot_make_holds(client, bench):
+    assert client.post("/filter", json=call(), headers={"Origin": "http://localhost:3000"}).status_code == 403
+    assert not bench.state.holds.by_pod
+
+
+@pytest.mark.parametrize(("with_pages", "pages"), [(False, 404), (True, 200)])
+def test_the_status_listener_never_has_the_verbs_and_has_pages_only_when_asked(bench, with_pages, pages):
+    client = create_status_app(bench.engine, with_pages=with_pages).test_client()
+    assert [client.get(path).status_code for path in ("/healthz", "/metrics", "/v1/nodes")] == [200, 200, pages]
+    assert {client.post(path, json=call()).status_code for path in ("/filter", "/prioritize")} <= {404, 405}
+    assert client.post("/v1/score", data=b" " * (3 * 2**20)).status_code == (413 if with_pages else 404)
