@@ -65,6 +65,7 @@ class Attempt(Enum):
     UNWIRED = 2
     """It looked for slackwater/* on the nodes, which a scheduler that calls Slackwater never does."""
     CALL_FAILED = 3
+    GATED = 4
 
 
 class Constraints(Struct, frozen=True, gc=False):
@@ -244,6 +245,8 @@ def _omitted(spec: PodSpec) -> tuple[str, ...]:
 
 def _attempt(scheduled: Condition) -> Attempt:
     message = scheduled.message or ""
+    if scheduled.reason == "SchedulingGated":
+        return Attempt.GATED
     if "Insufficient slackwater/" in message:
         return Attempt.UNWIRED
     if scheduled.reason == "SchedulerError" and "/filter" in message:
