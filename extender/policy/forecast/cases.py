@@ -1,11 +1,11 @@
-"""A week of examples to learn from: the signs on a few nodes at every step, and how far use then rose."""
+"""A week of examples: the signs on a few nodes at every step, and how far above the floor use then rose."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from extender.model.resources import Rows
 from extender.policy.forecast.history import STEPS_A_DAY, Singles
-from extender.policy.forecast.horizons import ANCHORS
+from extender.policy.forecast.horizons import ANCHOR_RUNGS, ANCHORS
 from extender.policy.forecast.signs import NAMES, Signs
 
 # A sample, so that learning costs the same in a cluster of any size.
@@ -19,7 +19,7 @@ class Cases:
     def __init__(self) -> None:
         self._signs = np.zeros((len(ANCHORS), 2, len(NAMES), _PAGES, _NODES), dtype=np.float32)
         self._rises = np.full((len(ANCHORS), 2, _PAGES, _NODES), np.nan, dtype=np.float32)
-        self._now = np.zeros((_PAGES, 2, _NODES), dtype=np.float32)
+        self._floors = np.zeros((_PAGES, len(ANCHORS), 2, _NODES), dtype=np.float32)
         self._rows: Rows = np.zeros((_PAGES, _NODES), dtype=np.intp)
         self._opened = 0
         self._population = 1
@@ -32,14 +32,14 @@ class Cases:
         self._population = len(rows)
         sample = self._rows[page] = self._random.permutation(rows)[np.arange(_NODES) % len(rows)]
         self._signs[..., page, :] = signs.amounts[..., sample]
-        self._now[page] = signs.now[:, sample]
+        self._floors[page] = signs.floor[..., sample][ANCHOR_RUNGS]
         self._rises[..., page, :] = np.nan
         return page
 
     def close(self, anchors: Rows, pages: NDArray[np.int64], peaks: Singles) -> None:
         """Enters the outcome of one page for each of `anchors`. `peaks` is (anchor, resource, row)."""
         sampled = np.take_along_axis(peaks, self._rows[pages, None], axis=-1)
-        self._rises[anchors, :, pages] = sampled - self._now[pages]
+        self._rises[anchors, :, pages] = sampled - self._floors[pages, anchors]
 
     def of(self, anchor: int, resource: int) -> tuple[Singles, Singles]:
         """Signs (sign, case), and rises, which are NaN where the outcome is not known."""

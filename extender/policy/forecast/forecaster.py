@@ -10,7 +10,7 @@ from extender.model.errors import InputError
 from extender.model.resources import Floats, Rows
 from extender.policy.forecast.calibration import Calibration
 from extender.policy.forecast.claims import Claims
-from extender.policy.forecast.history import KEPT, STEP, STEPS_AN_HOUR, History, plausible, widen
+from extender.policy.forecast.history import KEPT, STEP, STEPS_A_DAY, STEPS_AN_HOUR, History, plausible, widen
 from extender.policy.forecast.horizons import ANCHOR_RUNGS, BLEND, RUNGS, rung_for
 from extender.policy.forecast.outlook import Outlook, weigh
 from extender.policy.forecast.signs import read_signs
@@ -86,6 +86,7 @@ class Forecaster:
         self._history.restore(arrays["history"], rows)
         self._calibration = self._replay()
         self._calibration.restore(arrays)
+        self._calibration.fit(self.miss_rate)
         self._claims = Claims()
         self._claims.resize(self._open.shape[-1])
         self._open = np.full_like(self._open, np.nan)
@@ -99,6 +100,7 @@ class Forecaster:
             history.append(self._open)
             if outcome := self._claims.settle(history):
                 self._calibration.judge(outcome, self.miss_rate)
+            self._calibration.fit(self.miss_rate)
         history.move_to(step)
 
     def _foretell(self, use: Floats) -> None:
@@ -107,12 +109,12 @@ class Forecaster:
         if not ready.any():
             self._outlook.bounds.fill(np.nan)
             return
-        calibration.fit(self.miss_rate)
         signs = read_signs(history, use.astype(np.float32))
         self._outlook = weigh(signs, calibration.weights())
         self._outlook.bounds[..., ~ready] = np.nan
-        # A bound from stale use is not acted on, so it is not held against the forecast either.
-        claimed = ready & signs.fresh
+        # A node's first day is all surprises, and a bound from stale use is not acted on. Neither should widen the
+        # bounds of other nodes.
+        claimed = (history.known >= STEPS_A_DAY) & signs.fresh
         if len(rows := np.flatnonzero(claimed.any(axis=0))):
             bounds = np.where(claimed, self._outlook.bounds[ANCHOR_RUNGS], np.nan)
             self._claims.make(history.end, bounds, calibration.cases.open(signs, rows))

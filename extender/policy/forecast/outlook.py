@@ -7,11 +7,13 @@ import numpy as np
 from extender.model.resources import Floats
 from extender.policy.forecast.arrays import running_highest
 from extender.policy.forecast.history import Singles
-from extender.policy.forecast.horizons import ANCHOR_RUNGS, ANCHORS, BLEND, RUNGS
+from extender.policy.forecast.horizons import ANCHORS, BLEND, RUNGS
 from extender.policy.forecast.signs import SWINGS, Signs
 
 # Use that never moves still gets a margin, well above the rounding of single precision.
 _LEAST_MARGIN = 1e-3
+# A surprise that no sign foretold raises all weights at once. Marks then say no more than this times the highest.
+_FURTHEST = 1.5
 
 
 class Outlook(NamedTuple):
@@ -23,13 +25,13 @@ class Outlook(NamedTuple):
 
 
 def weigh(signs: Signs, weights: Floats) -> Outlook:
-    now, amounts, sure = signs.now, signs.amounts, signs.sure
-    factors = weights.astype(np.float32)[:, :, None]
-    margins = (factors @ amounts)[:, :, 0]
-    swings = (factors[..., : len(SWINGS)] @ amounts[:, :, : len(SWINGS)])[:, :, 0]
-    # The tide is known at every rung, so only what lies above it is blended: a rush is not smeared out.
-    above_tide = np.maximum(margins - sure[ANCHOR_RUNGS], _LEAST_MARGIN * np.fmax(now, 0))
-    return Outlook(running_highest(now + sure + _blend(above_tide)), running_highest(_blend(swings)))
+    factors, split = weights.astype(np.float32)[:, :, None], len(SWINGS)
+    swings = (factors[..., :split] @ signs.amounts[:, :, :split])[:, :, 0]
+    marks = signs.amounts[:, :, split:]
+    climbs = np.minimum((factors[..., split:] @ marks)[:, :, 0], _FURTHEST * marks.max(axis=2))
+    # The floor is known at every rung, and only the margin is blended, so a rush is not smeared out.
+    bounds = signs.floor * (1 + _LEAST_MARGIN) + _blend(swings + climbs)
+    return Outlook(running_highest(bounds), running_highest(_blend(swings)))
 
 
 def _blend(anchored: Singles) -> Singles:

@@ -1,4 +1,4 @@
-"""Signs of how far use may rise above what it is now. Each is an amount of the resource, and none is negative."""
+"""Signs of how far use may rise. Each is an amount of the resource, and none is negative."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from extender.model.resources import Mask
 from extender.policy.forecast.arrays import highest, mean, otherwise, running_highest
 from extender.policy.forecast.history import KEPT, STEPS_A_DAY, STEPS_AN_HOUR, History, Singles
-from extender.policy.forecast.horizons import ANCHORS
+from extender.policy.forecast.horizons import ANCHOR_RUNGS, ANCHORS
 from extender.policy.forecast.tide import DAYS_AGO, read_tide
 
 _DAY = 24
@@ -32,19 +32,17 @@ MARKS = (
     "usual around",
     "worst around",
 )
-"""How far use is below a level that it has reached before."""
+"""How far the floor is below a level that use has reached before."""
 NAMES = SWINGS + MARKS
 
 
 class Signs(NamedTuple):
-    now: Singles
-    """Use now, or else the last known."""
     fresh: Mask
-    """That is from the last hour."""
+    """(resource, row): use was known within the last hour."""
     amounts: Singles
     """(anchor, resource, sign, row)."""
-    sure: Singles
-    """(rung, resource, row): the rise that the tide is all but sure to bring."""
+    floor: Singles
+    """(rung, resource, row): use now, or the peak that the tide is all but sure to bring. The margin is above it."""
 
 
 def read_signs(history: History, use: Singles) -> Signs:
@@ -59,7 +57,10 @@ def read_signs(history: History, use: Singles) -> Signs:
     peaks = _less_departed(hourly)
     trailing = [highest(peaks[:hours]) for hours in _TRAILING_HOURS]
     around = running_highest(peaks[DAYS_AGO * _DAY - 1 - _AROUND])[_AROUND_ANCHORS].swapaxes(0, 1)
-    marks = [*trailing, tide.usual, tide.worst, tide.weekly, mean(around), highest(around)]
+    daily = [tide.usual, tide.worst, tide.weekly, mean(around), highest(around)]
+    # Until a node has seen this time of day, the worst that it has seen may come at any time.
+    marks = trailing + [otherwise(mark, trailing[-1]) for mark in daily]
+    floor = np.fmax(tide.sure, now)
 
     # Independent loads add up as their squares do, so a node twice the size swings about 1.4 times as far.
     root = np.sqrt(otherwise(mean(peaks[:_DAY]), now))
@@ -73,14 +74,14 @@ def read_signs(history: History, use: Singles) -> Signs:
         otherwise(mean(rises[:6]), usual_rise),
         otherwise(highest(rises[:_DAY]), usual_rise) / 4,
         usual_rise,
-        _pooled(np.maximum(tide.usual - now, 0), root),
+        _pooled(np.maximum(tide.usual - floor[ANCHOR_RUNGS], 0), root),
     ]
 
     amounts = np.empty((len(ANCHORS), 2, len(NAMES), now.shape[-1]), dtype=np.float32)
     for index, amount in enumerate(swings + marks):
         amounts[:, :, index] = amount
-    amounts[:, :, len(swings) :] -= now[:, None]
-    return Signs(now, fresh, np.fmax(amounts, 0, out=amounts), np.fmax(tide.sure - now, 0))
+    amounts[:, :, len(swings) :] -= floor[ANCHOR_RUNGS, :, None]
+    return Signs(fresh, np.fmax(amounts, 0, out=amounts), floor)
 
 
 def _hours(history: History) -> tuple[Singles, Singles]:

@@ -29,7 +29,8 @@ def read_tide(history: History, hourly: Singles, now: Singles) -> Tide:
     level = otherwise(mean(history.at(_LEAD_UP)), now)
     # An earlier day's bound must reach as far as today's, which starts within the step that is open.
     steps = history.at(_AGO - np.arange(FINE + 1)[:, None])
-    hours = hourly[(_AGO - RUNGS[FINE:, None]) // STEPS_AN_HOUR]
+    ends = _AGO - RUNGS[FINE:, None]
+    hours = np.fmax(hourly[ends // STEPS_AN_HOUR], history.at(np.maximum(ends, 1)))
     rises = running_highest(np.concatenate([steps, hours]))[1:]
     rises -= mean(history.at(_AGO + _LEAD_UP[:, None]))
     rises += level

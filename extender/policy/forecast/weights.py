@@ -6,10 +6,10 @@ import numpy as np
 
 from extender.model.resources import Floats
 from extender.policy.forecast.history import Singles
-from extender.policy.forecast.signs import NAMES
+from extender.policy.forecast.signs import MARKS, NAMES, SWINGS
 
-UNTAUGHT = 0.5
-"""The weight of every sign until there are cases to learn from. It errs on the wide side."""
+UNTAUGHT = np.array([1.0] * len(SWINGS) + [1 / len(MARKS)] * len(MARKS))
+"""The weights until there are cases to learn from. They err on the wide side."""
 
 _FEWEST_CASES = 48
 _STRIDE = 0.1
