@@ -6,12 +6,14 @@ from typing import Annotated
 
 import typer
 
+from extender.cli.backtest import backtest
 from extender.cli.demo import demo
 from extender.cli.explain import explain
 from extender.cli.options import BAD_INPUT, UNREACHABLE
 from extender.cli.output import printable
 from extender.cli.score import score
 from extender.cli.serve import serve
+from extender.cli.snapshot import snapshot
 from extender.cli.top import top
 from extender.cli.variadic import VariadicCommand
 from extender.cli.victims import victims
@@ -26,7 +28,8 @@ app = typer.Typer(
 )
 app.command()(serve)
 app.command()(demo)
-for _command in (top, score, explain, victims):
+app.command()(backtest)
+for _command in (top, score, explain, victims, snapshot):
     app.command(cls=VariadicCommand)(_command)
 
 
