@@ -31,6 +31,8 @@ def load_series(directory: Path | str, name: str, steps: slice = slice(None)) ->
             use = np.array([trace["memory_bytes"], trace["cpu_cores"] * 1000], dtype=np.float64)
             requests = np.array([trace["memory_request"], trace["cpu_request"] * 1000], dtype=np.float64)
     use = use[..., steps]
+    if not use.size:
+        raise InputError(f"{path}: the trace ends before step {steps.start}")
     complete = np.isfinite(use).all(axis=0).mean(axis=-1) > _COMPLETE
     return Series(_fill_gaps(use[:, complete]), None if requests is None else requests[:, complete])
 
