@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import Raw
+
 from extender.cli.output import printable, progress
 from extender.cluster.api import Api
 from extender.cluster.collect import collect_snapshot
 from extender.cluster.dump_files import read_snapshot
 from extender.cluster.remote import Remote
 from extender.cluster.settings_file import load_settings
-from extender.cluster.snapshot import Object, Snapshot
+from extender.cluster.snapshot import Snapshot
 from extender.engine.queries import Queries
 from extender.engine.still import still_engine
 from extender.model.errors import InputError
@@ -39,29 +41,34 @@ class Source:
         """As with kubectl, the context's namespace is the default where there is a context."""
         return given or (None if self.server or self.files else self.api.namespace) or "default"
 
-    def snapshot(self, for_doctor: bool = False) -> Snapshot:
+    def snapshot(self, for_doctor: bool = False, for_saving: bool = False) -> Snapshot:
         with progress() as tell:
             if self.server:
-                snapshot = Snapshot()
-                snapshot.add(Remote(self.server).ask(Object, "snapshot"), self.server)
+                tell(f"Asking {self.server}")
+                snapshot = Snapshot(for_saving=for_saving)
+                snapshot.add(Remote(self.server).ask(Raw, "snapshot"), self.server, tell)
             elif self.files:
-                snapshot = read_snapshot(self.files, tell)
+                snapshot = read_snapshot(self.files, tell, for_saving)
             else:
-                snapshot = collect_snapshot(self.api, tell, for_doctor)
+                snapshot = collect_snapshot(self.api, tell, for_doctor, for_saving)
         for warning in snapshot.warnings:
             warn(warning)
         return snapshot
+
+    def expect_nodes(self, snapshot: Snapshot) -> None:
+        if not snapshot.nodes:
+            advice = " in these files; add `kubectl get nodes -o json`" if self.files else ""
+            raise InputError(f"there are no Nodes{advice}")
 
     def answers(self) -> Queries | Remote:
         if self.server:
             return Remote(self.server)
         settings, snapshot = load_settings(self.config), self.snapshot()
-        if not snapshot.nodes:
-            raise InputError(
-                "there are no Nodes" + " in these files; add `kubectl get nodes -o json`" * bool(self.files)
-            )
+        self.expect_nodes(snapshot)
         if not snapshot.node_usage:
             warn("there is no node usage, so nothing is lendable")
+        elif self.files and not snapshot.pods:
+            warn("there are no Pods, so nothing counts as requested; add `kubectl get pods -A -o json`")
         with progress() as tell:
             tell(f"Adding up {len(snapshot.pods):,} pods")
             return Queries(still_engine(snapshot, settings))

@@ -1,62 +1,92 @@
 """A snapshot of a live cluster. It only lists."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from msgspec import Raw
 
 from extender.cluster.api import Api
-from extender.cluster.errors import ClusterError
+from extender.cluster.errors import ClusterError, UnreachableError
+from extender.cluster.eviction_events import COMPONENT, OUTCOMES
 from extender.cluster.kinds import BUDGETS, NODES, PODS, Kind
 from extender.cluster.metrics_api import METRICS_PATH
-from extender.cluster.snapshot import Object, Snapshot
+from extender.cluster.snapshot import Snapshot
 from extender.cluster.watch import list_pages
-from extender.model.objects import decode
-
-T = TypeVar("T")
+from extender.model.errors import InputError
 
 
-def _plain(name: str, path: str, **query: str) -> Kind[Object]:
-    return Kind(name, path, lambda raw: {"kind": name} | decode(raw, Object), str, lambda _: None, query)
+class _Listing(NamedTuple):
+    kind: str
+    path: str
+    query: Mapping[str, str] = {}
 
 
-_FOR_DOCTOR = (
-    _plain("LimitRange", "/api/v1/limitranges"),
-    _plain("ResourceQuota", "/api/v1/resourcequotas"),
-    _plain("Job", "/apis/batch/v1/jobs"),
-    _plain("CronJob", "/apis/batch/v1/cronjobs"),
-    _plain("PriorityClass", "/apis/scheduling.k8s.io/v1/priorityclasses"),
-    _plain("Lease", "/apis/coordination.k8s.io/v1/leases", fieldSelector="metadata.namespace!=kube-node-lease"),
+_ESSENTIAL = (_Listing("Node", NODES.path), _Listing("Pod", PODS.path, PODS.list_query))
+_OPTIONAL = (
+    _Listing("PodDisruptionBudget", BUDGETS.path),
+    *(_Listing("Event", "/api/v1/events", {"fieldSelector": f"source={COMPONENT},reason={each}"}) for each in OUTCOMES),
 )
+_FOR_DOCTOR = (
+    _Listing("LimitRange", "/api/v1/limitranges"),
+    _Listing("ResourceQuota", "/api/v1/resourcequotas"),
+    _Listing("Job", "/apis/batch/v1/jobs"),
+    _Listing("CronJob", "/apis/batch/v1/cronjobs"),
+    _Listing("PriorityClass", "/apis/scheduling.k8s.io/v1/priorityclasses"),
+)
+# These age within seconds, so they are listed last.
+_LEASES = _Listing(
+    "Lease", "/apis/coordination.k8s.io/v1/leases", {"fieldSelector": "metadata.namespace!=kube-node-lease"}
+)
+_USAGE = (_Listing("NodeMetrics", f"{METRICS_PATH}/nodes"), _Listing("PodMetrics", f"{METRICS_PATH}/pods"))
 
 
-def collect_snapshot(api: Api, tell: Callable[[str], None], for_doctor: bool = False) -> Snapshot:
-    snapshot = Snapshot(listed={"Node", "Pod"})
-
-    def listing(kind: Kind[T]) -> list[T]:
-        items: list[T] = []
-        for _, page in list_pages(api, kind):
-            items += page
-            tell(f"Listing {kind.name}: {len(items):,}")
-        return items
-
-    @contextmanager
-    def optional(kind: str) -> Iterator[None]:
+def collect_snapshot(
+    api: Api, tell: Callable[[str], None], for_doctor: bool = False, for_saving: bool = False
+) -> Snapshot:
+    """Its time is the clock's, not the samples': usage from a metrics-server that is stuck is stale."""
+    snapshot = Snapshot(for_saving=for_saving)
+    failed = set()
+    for listing in (*_ESSENTIAL, *_OPTIONAL, *_FOR_DOCTOR * for_doctor, *_USAGE, *[_LEASES] * for_doctor):
+        if listing.kind in failed:
+            continue
         try:
-            yield
-            snapshot.listed.add(kind)
+            _enter(snapshot, listing.kind, _items(api, listing, tell))
+            snapshot.listed.add(listing.kind)
         except ClusterError as error:
-            snapshot.warnings.append(f"cannot list {kind}: {error}")
-
-    snapshot.nodes = {node.name: node for node in listing(NODES)}
-    snapshot.pods = {pod.key: pod for pod in listing(PODS)}
-    with optional("PodDisruptionBudget"):
-        snapshot.budgets = {budget.key: budget for budget in listing(BUDGETS)}
-    for kind in _FOR_DOCTOR if for_doctor else ():
-        with optional(kind.name):
-            snapshot.others[kind.name] = listing(kind)
-    for name, path in (("NodeMetrics", "nodes"), ("PodMetrics", "pods")):
-        with optional(name):
-            snapshot.add(decode(api.call("GET", f"{METRICS_PATH}/{path}", timeout=60), Object), name)
+            if listing in _ESSENTIAL:
+                raise
+            failed.add(listing.kind)
+            snapshot.warnings.append(f"cannot list {listing.kind}: {error}")
+    snapshot.listed -= failed
     snapshot.taken = time.time()
     return snapshot
+
+
+def _items(api: Api, listing: _Listing, tell: Callable[[str], None]) -> Iterator[Raw]:
+    tell(f"Listing {listing.kind}")
+    unread: Kind[Raw] = Kind(listing.kind, listing.path, lambda raw: raw, str, lambda _: None, listing.query)
+    count = 0
+    try:
+        for _, page in list_pages(api, unread):
+            yield from page
+            count += len(page)
+            tell(f"Listing {listing.kind}: {count:,}")
+    except InputError as error:
+        raise UnreachableError(f"GET {listing.path}: garbled reply: {error}") from error
+
+
+def _enter(snapshot: Snapshot, kind: str, items: Iterator[Raw]) -> None:
+    """One odd object must not stop the others from being read. A node or a pod gets the server's stand-in."""
+    causes = []
+    for item in items:
+        try:
+            snapshot.add_object(item, kind)
+        except InputError as error:
+            causes.append(str(error))
+            if kind == "Pod" and (pod := PODS.read(item)):
+                snapshot.pods[pod.key] = pod
+            elif kind == "Node" and (node := NODES.read(item)):
+                snapshot.nodes[node.name] = node
+    if causes:
+        snapshot.warnings.append(f"{len(causes):,} of kind {kind} could not be understood; the first: {causes[0]}")

@@ -7,10 +7,11 @@ from typing import Any, get_type_hints
 from flask import Blueprint, Response, request
 from msgspec import Struct
 
+from extender.cluster.saving import SavedSnapshot, save
 from extender.cluster.snapshot import Snapshot
 from extender.engine.engine import DECISIONS_KEPT, Engine
 from extender.engine.queries import Queries
-from extender.engine.still import still_engine
+from extender.engine.still import snapshot_of, still_engine
 from extender.model.errors import InputError, UnavailableError
 from extender.model.objects import decode
 from extender.policy.reports.cluster import ClusterReport
@@ -30,7 +31,7 @@ class ScoreRequest(Struct, forbid_unknown_fields=True):
     lists of them; without it the server's live state is used."""
 
     pod: dict[str, Any]
-    snapshot: list[Any] | None = None
+    snapshot: list[Any] | dict[str, Any] | None = None
 
 
 class Decisions(Struct):
@@ -115,6 +116,13 @@ def api(engine: Engine) -> Blueprint:
     def evictions(limit: int) -> Evictions:
         """Recent evictions, carried out or only reported, the newest first."""
         return Evictions(queries.evictions(limit))
+
+    @route("GET", "/snapshot")
+    def snapshot() -> SavedSnapshot:
+        """Nodes, pods, budgets, usage and evictions, as a List that `POST /v1/score` and `--from` accept."""
+        if why := engine.why_unready():
+            raise UnavailableError(why)
+        return save(snapshot_of(engine), engine.clock())
 
     @routes.get("/openapi.json")
     def openapi() -> Response:

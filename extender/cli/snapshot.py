@@ -1,0 +1,59 @@
+import sys
+import time
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from extender.cli.options import Context, Files, Kubeconfig, Server
+from extender.cli.output import printable, progress
+from extender.cli.source import Source
+from extender.cluster.saving import save
+from extender.cluster.state_dir import StateFile
+from extender.model.errors import InputError
+
+
+class Syntax(StrEnum):
+    JSON = "json"
+    YAML = "yaml"
+
+
+def snapshot(
+    file: Annotated[Path | None, typer.Argument(help="Else standard output.")] = None,
+    server: Server = None,
+    files: Files = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    output: Annotated[
+        Syntax | None, typer.Option("--output", "-o", help="Else json, or yaml if FILE's name says so.")
+    ] = None,
+) -> None:
+    """Save what the other commands need, without environment values, commands, images or secrets."""
+    source = Source(server, files, kubeconfig, context, config=None)
+    cluster = source.snapshot(for_doctor=True, for_saving=True)
+    source.expect_nodes(cluster)
+    with progress() as tell:
+        tell(f"Saving {len(cluster.pods):,} pods")
+        saved = save(cluster, time.time())
+    as_yaml = output is Syntax.YAML if output else file is not None and file.suffix in (".yaml", ".yml")
+    chunks = saved.as_yaml() if as_yaml else saved.as_json()
+    if file is None or file == Path("-"):
+        sys.stdout.buffer.writelines(chunks)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        _write(file, chunks)
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}") from None
+    print(
+        f"Saved {len(cluster.nodes):,} nodes and {len(cluster.pods):,} pods to {printable(str(file))}", file=sys.stderr
+    )
+
+
+def _write(file: Path, chunks: Iterator[bytes]) -> None:
+    """A file is replaced whole or not at all. A pipe or a device must not be replaced."""
+    special = file.exists() and not file.is_file()
+    with file.open("wb") if special else StateFile(file.resolve()).replace() as stream:
+        stream.writelines(chunks)
