@@ -4,7 +4,10 @@ Mark a test `@pytest.mark.needs("helm")`, or call `require("helm")` in a fixture
 """
 
 import os
+import re
 import shutil
+import subprocess
+from functools import cache
 
 import pytest
 
@@ -12,6 +15,8 @@ import pytest
 PACKAGES = {
     "etcd": "etcd",
     "git": "git",
+    "helm": "kubernetes-helm",
+    "kubeadm": "kubernetes-server",
     "kube-apiserver": "kubernetes-server",
     "kube-controller-manager": "kubernetes-server",
     "kube-scheduler": "kubernetes-server",
@@ -20,6 +25,7 @@ PACKAGES = {
 }
 # These come from Debian instead: conda-forge's are years old.
 FROM_DEBIAN = {"prometheus", "promtool"}
+BROWSER = {"chromedriver", "chromium"}
 MISSING = "not on PATH: "
 
 
@@ -33,9 +39,22 @@ def require(*programs):
     pytest.skip(reason)
 
 
+@cache
+def kubernetes_version():
+    """Major and minor of the API server that the tests run."""
+    require("kube-apiserver")
+    major, minor = re.findall(r"\d+", subprocess.check_output(["kube-apiserver", "--version"], text=True))[:2]
+    return int(major), int(minor)
+
+
+def require_kubernetes(version, feature):
+    if kubernetes_version() < version:
+        pytest.skip(f"{feature} needs Kubernetes {version[0]}.{version[1]}")
+
+
 def how_to_get(programs):
     advice = []
-    if from_conda := sorted(set(programs) - FROM_DEBIAN):
+    if from_conda := sorted(set(programs) - FROM_DEBIAN - BROWSER):
         packages = sorted({PACKAGES.get(program, program) for program in from_conda})
         advice.append(
             f"Put {', '.join(from_conda)} on PATH (conda-forge: {' '.join(packages)}),\n"
@@ -43,6 +62,8 @@ def how_to_get(programs):
         )
     if FROM_DEBIAN.intersection(programs):
         advice.append("Put prometheus and promtool on PATH, or run `apt-get update` and `make test` again.")
+    if BROWSER.intersection(programs):
+        advice.append("Put chromium and chromedriver on PATH (Debian: apt-get install chromium chromium-driver).")
     return "\n".join(advice)
 
 
