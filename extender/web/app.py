@@ -7,6 +7,7 @@ from extender.engine.engine import Engine
 from extender.model.errors import InputError, UnavailableError, UnknownError
 from extender.web.api import api
 from extender.web.body import MOST_BYTES_FOR_STATUS
+from extender.web.dashboard import dashboard
 from extender.web.probes import probes
 from extender.web.replies import error_reply
 from extender.web.verbs import verbs
@@ -27,7 +28,7 @@ def create_status_app(engine: Engine, *, with_pages: bool) -> Flask:
 
 
 def _pages(engine: Engine) -> list[Blueprint]:
-    return [api(engine)]
+    return [api(engine), dashboard(engine)]
 
 
 def _app(*blueprints: Blueprint) -> Flask:

@@ -1,0 +1,48 @@
+// Numbers and times in words. Memory is in bytes, CPU in cores, and times in Unix seconds, as in the API.
+
+export const MINUTE = 60;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+export const RESOURCE_NAMES = { memory: "memory", cpu: "CPU" };
+
+const MEMORY_UNITS = ["B", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, maximumFractionDigits: 3, roundingPriority: "lessPrecision" });
+
+const number = (value) => (Math.abs(value) >= 100 ? whole : threeDigits).format(value);
+
+export const count = (value, noun) => whole.format(value) + (noun ? ` ${noun}${value === 1 ? "" : "s"}` : "");
+export const percent = (share) => `${Math.round(share * 100)}%`;
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function memory(bytes) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(Math.abs(bytes), 1)) / 10), MEMORY_UNITS.length - 1);
+  return bytes ? `${number(bytes / 1024 ** power)} ${MEMORY_UNITS[power]}` : "0";
+}
+
+export function amount(resource, value) {
+  return resource === "memory" ? memory(value) : `${number(value)} ${value === 1 ? "core" : "cores"}`;
+}
+
+/** To the two largest units, as kubectl shows ages. */
+export function duration(seconds) {
+  const total = Math.max(Math.round(seconds), 0);
+  const two = (large, largeName, small, smallName) => {
+    const rest = Math.floor((total % large) / small);
+    return `${Math.floor(total / large)}${largeName}${rest ? ` ${rest}${smallName}` : ""}`;
+  };
+  if (total < MINUTE) return `${total}s`;
+  if (total < HOUR) return `${Math.floor(total / MINUTE)}m`;
+  return total < DAY ? two(HOUR, "h", MINUTE, "m") : two(DAY, "d", HOUR, "h");
+}
+
+function clockFormat(options) {
+  const format = new Intl.DateTimeFormat("en-GB", options);
+  return (time) => format.format(time * 1000);
+}
+
+const TIME = { hour: "2-digit", minute: "2-digit" };
+export const clock = clockFormat(TIME);
+export const weekday = clockFormat({ weekday: "short" });
+export const dayAndClock = clockFormat({ weekday: "short", ...TIME });
+export const zonedClock = clockFormat({ weekday: "short", ...TIME, timeZoneName: "short" });

@@ -1,0 +1,79 @@
+// Every node as one cell, coloured by the chosen figure.
+
+import { byId, html, render } from "./dom.js";
+import { FIGURES, marksOf } from "./figures.js";
+import { RESOURCE_NAMES, amount, clock, count, percent } from "./format.js";
+import { watchGridKeys } from "./grid-keys.js";
+import { chooseNodes } from "./node-choice.js";
+import { nodeUrl } from "./route.js";
+import { view } from "./view.js";
+
+const MOST_TILES = 64;
+const MOST_SQUARES = 800;
+const HINT = "Open a node for its history and its pods.";
+
+const map = byId("node-map");
+const readout = byId("node-readout");
+
+export function startNodeMap() {
+  watchGridKeys(map);
+  for (const type of ["pointerover", "focusin"]) {
+    map.addEventListener(type, ({ target }) => {
+      const cell = target.closest(".cell");
+      if (cell) render(readout, cell.getAttribute("aria-label"));
+    });
+  }
+  for (const type of ["pointerleave", "focusout"]) map.addEventListener(type, () => render(readout, HINT));
+  render(readout, HINT);
+}
+
+export function showNodeMap({ time, nodes }) {
+  const chosen = chooseNodes(nodes);
+  const size = chosen.length <= MOST_TILES ? "tiles" : chosen.length <= MOST_SQUARES ? "squares" : "dots";
+  // The scale ends at the next tenth above the highest share, or a cluster that lends little would look blank.
+  const top = Math.min(Math.ceil(Math.max(0.1, ...chosen.map(({ share }) => share)) * 10) / 10, 1);
+  const { hue, label } = FIGURES[view.figure];
+
+  // Cells are reused by position, so the tab stop and the focus have to follow their node.
+  const hadFocus = map.contains(document.activeElement);
+  const current = map.querySelector('[tabindex="0"]')?.dataset.name;
+  const stop = Math.max(chosen.findIndex(({ node }) => node.name === current), 0);
+  map.className = `node-map ${hue}`;
+  map.dataset.size = size;
+  const cells = chosen.map((each, index) => cell(each, top, size === "tiles", index === stop));
+  render(map, cells.length ? cells : html("p", { class: "empty" }, nodes.length ? "No node matches." : "No nodes."));
+  if (hadFocus) map.children[stop].focus({ preventScroll: true });
+
+  const some = chosen.length < nodes.length ? `${count(chosen.length)} of ` : "";
+  render(byId("nodes-note"), `${some}${count(nodes.length, "node")}, as of ${clock(time)}`);
+  render(byId("node-legend"), legend(hue, `${label} ${RESOURCE_NAMES[view.resource]}`, top));
+}
+
+function cell({ node, share }, top, labelled, isStop) {
+  const marks = marksOf(node);
+  const attributes = {
+    class: ["cell", ...marks].join(" "),
+    href: nodeUrl(node.name),
+    tabindex: isStop ? 0 : -1,
+    style: `--level: ${Math.min(Math.max(share / top, 0), 1).toFixed(2)}`,
+    "data-name": node.name,
+    "aria-label": [node.name, ...marks, describe(node, share), count(node.offlinePods, "offline pod")].join(" · "),
+  };
+  return html("a", attributes, labelled && [html("span", {}, node.name), html("b", {}, marks[0] ?? percent(share))]);
+}
+
+function describe(node, share) {
+  const { figure, resource } = view;
+  const value = share === null ? "unknown" : `${amount(resource, node[figure][resource])} (${percent(share)})`;
+  return `${FIGURES[figure].label.toLowerCase()} ${value}`;
+}
+
+function legend(hue, label, top) {
+  const mark = (name, text) => html("li", {}, html("i", { class: `cell ${name}` }), text);
+  return [
+    html("li", {}, `${label}: 0`, html("i", { class: `ramp ${hue}` }), `${percent(top)} of allocatable`),
+    mark("stale", "Stale"),
+    mark("paused", "Paused"),
+    mark("draining", "Draining"),
+  ];
+}
