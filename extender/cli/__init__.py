@@ -8,6 +8,7 @@ import typer
 
 from extender.cli.backtest import backtest
 from extender.cli.demo import demo
+from extender.cli.doctor import doctor
 from extender.cli.explain import explain
 from extender.cli.options import BAD_INPUT, UNREACHABLE
 from extender.cli.output import printable
@@ -29,7 +30,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(demo)
 app.command()(backtest)
-for _command in (top, score, explain, victims, snapshot):
+for _command in (top, score, explain, victims, snapshot, doctor):
     app.command(cls=VariadicCommand)(_command)
 
 
