@@ -1,0 +1,62 @@
+# A plain Prometheus rule file. Every replica sees the whole cluster, so gauges take the worst replica, not the sum.
+groups:
+  - name: slackwater
+    rules:
+      - alert: SlackwaterDown
+        expr: absent(slackwater_settled)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica answers. Offline pods wait, and none is evicted for online work.
+      - alert: SlackwaterNotSettled
+        expr: min(slackwater_settled) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica cannot watch nodes or pods, and lends nothing. Its log says why.
+      - alert: SlackwaterUsageStale
+        expr: max(slackwater_nodes{usage="stale"} / ignoring (usage) sum without (usage) (slackwater_nodes)) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value | humanizePercentage }} of nodes have no fresh usage, so they neither lend nor take back.
+            Check the usage source.
+      - alert: SlackwaterPodsStarving
+        expr: max(slackwater_longest_wait_seconds) > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            An offline pod has waited {{ $value | humanizeDuration }} for room. `slackwater explain POD` says why.
+      - alert: SlackwaterEvictionStorm
+        # Drains and peak windows evict in bulk on purpose.
+        expr: >-
+          sum(increase(slackwater_evictions_total{result="evicted", cause!~"drain|peak"}[15m])) > 20
+          and
+          sum(increase(slackwater_evictions_total{result="evicted", cause!~"drain|peak"}[15m]))
+            > 0.25 * max(max_over_time(slackwater_pods{tier="offline"}[15m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a quarter of offline pods were evicted in 15 minutes. Check their sizes, or lower the admit line.
+      - alert: SlackwaterForecastMissing
+        # NaN, before there are any outcomes, is above nothing.
+        expr: max by (resource) (slackwater_forecast_miss_rate > ignoring (resource) group_left 3 * slackwater_forecast_miss_rate_target)
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Online {{ $labels.resource }} peaks exceed {{ $value | humanizePercentage }} of forecasts, over three
+            times forecast.missRate.
+      - alert: SlackwaterNoLeader
+        expr: max(slackwater_leader) == 0 and max(slackwater_mode{mode="enforce"}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica holds the Lease, so no offline pod is evicted for online work.
+      - alert: SlackwaterSettingsRejected
+        expr: sum(increase(slackwater_settings_reloads_total{result="error"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: New settings were rejected. The old ones stay, but a replica that restarts on the new ones will fail.

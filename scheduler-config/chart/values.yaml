@@ -1,0 +1,89 @@
+image:
+  # Required. There is no published image: docs/install.md says how to build one.
+  repository: ""
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# offline-only: a second scheduler, named `slackwater`, for offline pods. While Slackwater is down, all its pods wait.
+# two-entries:  the same, for online pods too. While Slackwater is down, only pods that declare a size wait.
+# kubeadm:      no second scheduler. Slackwater runs on each control-plane node, for you to wire the default one to.
+wiring: offline-only
+
+# The settings file, as in docs/settings.md. A change is picked up without a restart.
+settings:
+  # The right to evict is granted only in `enforce`.
+  mode: place
+  tiers:
+    # Only marked pods count as offline, so an install changes nothing for those that are already there.
+    bestEffort: online
+    namespaces: ["*", "!kube-system"]
+
+# Credentials for settings.usage.prometheus, from the release's namespace. They set its tokenFile and caFile.
+prometheusAccess:
+  token: {secret: "", key: token}
+  # From a Secret or from a ConfigMap.
+  ca: {secret: "", configMap: "", key: ca.crt}
+
+# A MutatingAdmissionPolicy that makes a borrower of each new pod labelled slackwater/tier=offline.
+onboarding:
+  enabled: false
+
+# Of the class slackwater-offline. At -10 or above, the cluster autoscaler would add nodes for offline pods.
+offlinePriority: -100
+
+state:
+  # Whether history outlives a pod: a claim for each replica, or with `wiring: kubeadm` the hostPath.
+  persistent: false
+  # 5,000 nodes take about 200 MB.
+  size: 1Gi
+  # Empty means the cluster's default.
+  storageClass: ""
+  hostPath: /var/lib/slackwater
+
+status:
+  # Probes and metrics. The scheduler's verbs are never served here.
+  port: 8889
+  # Serve the dashboard and /v1 here too. They name pods and nodes, and ask for no login.
+  pages: false
+
+logLevel: info
+
+# Slackwater takes up to 1Gi at 5,000 nodes. No CPU limit: the scheduler waits for every call.
+resources:
+  requests: {cpu: 200m, memory: 512Mi}
+  limits: {memory: 1536Mi}
+
+scheduler:
+  replicas: 2
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    # Empty means the cluster's version at each install or upgrade.
+    tag: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  # The API rate, which bounds pods bound a second.
+  qps: 50
+  burst: 100
+  extraArgs: []
+
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+# Empty means that replicas prefer different nodes.
+affinity: {}
+
+# The first two need the Prometheus Operator; the labels are those that your Prometheus or Grafana selects by.
+monitoring:
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
