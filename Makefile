@@ -6,8 +6,10 @@ PYTEST_ARGS ?= -n 3 --dist worksteal
 BIN := .venv/bin
 TOOLS := .tools/$(KUBERNETES_VERSION)
 # What the tests run, and the conda-forge packages that hold it.
-PROGRAMS := etcd kube-apiserver kube-scheduler kube-controller-manager kubectl openssl
-PACKAGES := etcd kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) openssl
+PROGRAMS := etcd kube-apiserver kube-scheduler kube-controller-manager kubeadm kubectl helm openssl
+PACKAGES := etcd kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) kubernetes-helm openssl
+# Named after the list, so that only a change to the list installs them again.
+TOOLS_INSTALLED := $(TOOLS)/installed-$(firstword $(shell echo $(PACKAGES) | cksum))
 PROMETHEUS := .tools/prometheus
 
 installed = $(shell command -v $(1))
@@ -42,7 +44,7 @@ lint: .venv/dev.installed
 	$(BIN)/lint-imports
 
 # With no installer this does nothing, and pytest reports the tests that it had to skip.
-tools: $(if $(and $(MISSING),$(CONDA)),$(TOOLS)/installed)
+tools: $(if $(and $(MISSING),$(CONDA)),$(TOOLS_INSTALLED))
 tools: $(if $(and $(NO_PROMETHEUS),$(call installed,apt-get)),$(PROMETHEUS)/usr/bin/promtool)
 
 lock:
@@ -57,7 +59,7 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
 
-$(TOOLS)/installed: Makefile
+$(TOOLS_INSTALLED):
 	rm -rf $(TOOLS)
 	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/$(TOOLS)" --override-channels --channel conda-forge $(PACKAGES)
 	touch $@

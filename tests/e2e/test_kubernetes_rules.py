@@ -11,6 +11,7 @@ from extender.model.quantity import parse_quantity
 from tests.builders import pod
 from tests.e2e.generated_pods import OVERHEAD, RUNTIME_CLASS, generate_pods
 from tests.rig.api import ApiError, manifest
+from tests.rig.programs import require_kubernetes
 
 PODS = generate_pods(400, seed=1)
 
@@ -33,6 +34,7 @@ def name_of(obj):
 
 
 def test_qos_classes_match_the_api_servers(api):
+    require_kubernetes((1, 34), "a pod with pod-level resources")
     admitted = api.create_all(PODS, dryRun="All")
     theirs = {name_of(each): each["status"]["qosClass"] for each in admitted}
 
@@ -44,6 +46,7 @@ def test_qos_classes_match_the_api_servers(api):
 
 
 def test_effective_requests_match_the_schedulers(cluster, api):
+    require_kubernetes((1, 34), "a pod with pod-level resources")
     stored = api.create_all(PODS)
     cluster.scheduler.start()
     theirs = cluster.scheduler.pod_requests()

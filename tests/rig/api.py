@@ -9,10 +9,14 @@ KINDS = {
     "APIService": ("apiregistration.k8s.io/v1", "apiservices", False),
     "ClusterRole": ("rbac.authorization.k8s.io/v1", "clusterroles", False),
     "ClusterRoleBinding": ("rbac.authorization.k8s.io/v1", "clusterrolebindings", False),
+    "ConfigMap": ("v1", "configmaps", True),
+    "DaemonSet": ("apps/v1", "daemonsets", True),
+    "Deployment": ("apps/v1", "deployments", True),
     "Event": ("v1", "events", True),
     "Job": ("batch/v1", "jobs", True),
     "Lease": ("coordination.k8s.io/v1", "leases", True),
     "LimitRange": ("v1", "limitranges", True),
+    "MutatingWebhookConfiguration": ("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", False),
     "Namespace": ("v1", "namespaces", False),
     "Node": ("v1", "nodes", False),
     "PersistentVolume": ("v1", "persistentvolumes", False),
@@ -21,8 +25,12 @@ KINDS = {
     "PodDisruptionBudget": ("policy/v1", "poddisruptionbudgets", True),
     "PriorityClass": ("scheduling.k8s.io/v1", "priorityclasses", False),
     "ResourceQuota": ("v1", "resourcequotas", True),
+    "Role": ("rbac.authorization.k8s.io/v1", "roles", True),
+    "RoleBinding": ("rbac.authorization.k8s.io/v1", "rolebindings", True),
     "RuntimeClass": ("node.k8s.io/v1", "runtimeclasses", False),
     "Service": ("v1", "services", True),
+    "ServiceAccount": ("v1", "serviceaccounts", True),
+    "StatefulSet": ("apps/v1", "statefulsets", True),
     "StorageClass": ("storage.k8s.io/v1", "storageclasses", False),
 }
 
@@ -86,6 +94,11 @@ class Api:
 
     def delete(self, obj, **options):
         return self.call("DELETE", object_path(obj), json=options)
+
+    def token_for(self, account):
+        """A day's token for a ServiceAccount."""
+        request = {"spec": {"expirationSeconds": 24 * 3600}}
+        return self.call("POST", f"{object_path(account)}/token", json=request)["status"]["token"]
 
     def delete_all(self, kind):
         """Remove every object of a kind now: no kubelet or controller is there to finish the job."""

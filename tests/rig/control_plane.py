@@ -2,22 +2,14 @@
 
 import subprocess
 
-from tests.rig.api import Api, manifest
+from tests.rig.api import Api
+from tests.rig.chart import render
 from tests.rig.credentials import Credentials
 from tests.rig.process import Process, flags, free_port
 
-PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl", "openssl")
+PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl", "helm", "openssl")
 
-# Slackwater runs with these rights and no others, so a test fails if it comes to need more.
-SLACKWATER_RULES = [
-    {"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list", "watch"]},
-    {"apiGroups": [""], "resources": ["pods/status"], "verbs": ["patch"]},
-    {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
-    {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"], "verbs": ["list", "watch"]},
-    {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "create", "update"]},
-    {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]},
-    {"apiGroups": ["metrics.k8s.io"], "resources": ["nodes", "pods"], "verbs": ["list"]},
-]
+RIGHTS = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
 
 WIPED_KINDS = (
     "Job",
@@ -36,7 +28,7 @@ WIPED_KINDS = (
 
 
 class ControlPlane:
-    def __init__(self, directory):
+    def __init__(self, directory, api_server_flags=()):
         self.directory = directory
         self.credentials = Credentials(directory)
         self.port = free_port()
@@ -45,13 +37,17 @@ class ControlPlane:
         self._etcd = Process("etcd", directory)
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
         self._api_server = Process("kube-apiserver", directory)
+        self._lasting_flags = api_server_flags
         self._extra_flags = ()
 
     def start(self):
+        self.start_bare()
+        self._grant_rights()
+
+    def start_bare(self):
+        """With nothing of Slackwater's installed."""
         self._start_etcd()
         self._start_api_server()
-        self._grant_rights()
-        self.api.create(manifest("PriorityClass", "slackwater-offline", value=-100, preemptionPolicy="Never"))
 
     def close(self):
         self.api.http.close()
@@ -110,11 +106,15 @@ class ControlPlane:
             disable_admission_plugins="ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
             delete_collection_workers=8,
         )
-        self._api_server.spawn("kube-apiserver", *options, *self._extra_flags)
+        self._api_server.spawn("kube-apiserver", *options, *self._lasting_flags, *self._extra_flags)
         self._api_server.wait_until(lambda: self.api.http.answers("/readyz"), "the API server to be ready")
 
     def _grant_rights(self):
-        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "slackwater"}
-        user = {"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "slackwater"}
-        self.api.create(manifest("ClusterRole", "slackwater", rules=SLACKWATER_RULES))
-        self.api.create(manifest("ClusterRoleBinding", "slackwater", roleRef=role, subjects=[user]))
+        """Slackwater runs as the chart's service account, so a test fails if it comes to need more than that may do.
+
+        Of the chart's wirings, this one adds no scheduler's rights to the account, which would hide a missing one.
+        """
+        objects = render("--namespace=kube-system", wiring="kubeadm", settings={"mode": "enforce"})
+        self.api.create(objects["PriorityClass/slackwater-offline"])
+        self.api.create_all(obj for obj in objects.values() if obj["kind"] in RIGHTS)
+        self.credentials.tokens["slackwater"] = self.api.token_for(objects["ServiceAccount/slackwater"])

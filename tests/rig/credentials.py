@@ -7,7 +7,6 @@ import subprocess
 GROUPS = {
     "admin": "system:masters",
     "system:kube-scheduler": "system:authenticated",
-    "slackwater": "system:authenticated",
 }
 
 

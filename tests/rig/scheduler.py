@@ -6,6 +6,7 @@ import yaml
 
 from tests.rig.client import Client
 from tests.rig.process import Process, flags, free_port
+from tests.rig.programs import kubernetes_version
 
 SHIPPED_CONFIG = Path(__file__).parents[2] / "scheduler-config" / "kube-scheduler.yaml"
 SHIPPED_ADDRESS = "127.0.0.1:8888"
@@ -39,11 +40,12 @@ class Scheduler(Process):
             secure_port=self._port,
             tls_cert_file=credentials.certificate,
             tls_private_key_file=credentials.key,
-            authorization_always_allow_paths="/readyz,/metrics,/metrics/resources",
+            authorization_always_allow_paths="/healthz,/readyz,/metrics,/metrics/resources",
             v=2,  # logs each binding with its time
         )
         self.spawn("kube-scheduler", *options)
-        self.wait_until(lambda: self.http.answers("/readyz"), "the scheduler to be ready")
+        ready = "/readyz" if kubernetes_version() >= (1, 31) else "/healthz"
+        self.wait_until(lambda: self.http.answers(ready), "the scheduler to be ready")
 
     def kill(self):
         self.http.close()
