@@ -60,7 +60,9 @@ def next_eviction(state: ClusterState, node: str, window_lead: float, now: float
     # The watch can outrun the answer to an eviction; by then the pod's budget knows of it too.
     going = [state.pods.objects[row] for uid in book.leaving if (row := state.pods.rows.get(uid))]
     going = [pod for pod in going if not pod.terminating]
-    movable = [pod.uid not in book.refused and why_immovable(state, pod, going) is None for pod in load.pods]
+    movable = np.array(
+        [pod.uid not in book.refused and why_immovable(state, pod, going) is None for pod in load.pods], np.bool_
+    )
 
     under_way, eviction = set(), None
     for shortage in load.shortages(window_lead):

@@ -70,6 +70,15 @@ def test_a_slow_victim_is_neither_evicted_for_twice_nor_lent_again():
     assert bench.reclaim() == []
 
 
+@pytest.mark.parametrize(("offline", "online_use"), [("run", 99), ("drain", 1)])
+def test_the_last_victim_may_be_gone_before_its_eviction_is_answered(offline, online_use):
+    bench = filled({"p": 10}, offline=offline)
+    load(bench, online_use)
+    bench.evict = lambda victim: bench.delete(bench.pods[victim.name])
+    bench.reclaim()
+    assert [eviction.name for eviction in bench.engine.evictions] == ["p"]
+
+
 def test_a_victim_that_lets_go_of_memory_before_its_node_is_sampled_again_costs_no_second_one():
     bench = filled({"p": 10, "q": 10})
     load(bench, 73)
