@@ -2,6 +2,8 @@
 
 from http import HTTPStatus
 
+import pytest
+
 from tests.builders import GI, budget, declared
 from tests.e2e.reclaiming import add_borrower, add_lender, names, start_enforcing, victims
 from tests.e2e.scenes import COOLDOWN
@@ -61,6 +63,7 @@ def test_a_successor_of_the_same_name_survives_an_eviction_that_was_on_its_way(c
     assert cluster.slackwater.metric("evictions_total", result="gone") == 1
 
 
+@pytest.mark.peer_fault("koordinator-sh/koordinator#1757")
 def test_a_budget_that_only_the_api_server_knows_to_apply_leads_to_another_victim(cluster, gate):
     cluster.controllers.start()
     best, rise = overload(cluster)

@@ -21,6 +21,7 @@ PROCESS_OUTAGES = {
 
 
 @pytest.mark.parametrize(("begin", "end"), USAGE_OUTAGES.values(), ids=USAGE_OUTAGES)
+@pytest.mark.peer_fault("koordinator-sh/koordinator#1563")
 def test_unknown_usage_stops_offline_pods_only(cluster, begin, end):
     add_node(cluster, "only")
     cluster.start(usage=SHORT_MEMORY)

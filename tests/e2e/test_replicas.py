@@ -24,6 +24,7 @@ def add_busy_node(cluster):
 
 
 @pytest.mark.parametrize(("end", "duration"), ENDINGS.values(), ids=ENDINGS)
+@pytest.mark.peer_fault("Project-HAMi/HAMi#1553")
 def test_two_replicas_evict_no_more_than_one_would_even_across_a_hand_over(cluster, gate, end, duration):
     use = add_busy_node(cluster)
     leader, standby = cluster.slackwater, cluster.add_replica()
@@ -47,6 +48,7 @@ def test_two_replicas_evict_no_more_than_one_would_even_across_a_hand_over(clust
     assert len(victims(cluster, standby)) == len(gate.seen(BATCH_EVICTION)) == 4
 
 
+@pytest.mark.peer_fault("Project-HAMi/HAMi#2911")
 def test_a_list_that_began_under_an_earlier_lease_does_not_count(cluster, gate):
     slackwater = cluster.slackwater
     add_busy_node(cluster)(9)

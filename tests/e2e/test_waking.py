@@ -11,6 +11,7 @@ from tests.rig.waiting import wait_until
 PROMISED_SECONDS = 5
 
 
+@pytest.mark.peer_fault("kubernetes/kubernetes#122019")
 def test_a_refused_pod_is_bound_within_seconds_of_room_appearing(cluster):
     open_room = add_full_node(cluster, "only")
     cluster.start()

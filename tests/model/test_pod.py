@@ -48,6 +48,7 @@ EFFECTIVE_REQUESTS = {
 
 
 @pytest.mark.parametrize(("manifest", "gibibytes"), EFFECTIVE_REQUESTS.values(), ids=EFFECTIVE_REQUESTS)
+@pytest.mark.peer_fault("volcano-sh/volcano#5788")
 def test_effective_request(manifest, gibibytes):
     assert read_pod(manifest).request.memory == gibibytes * GI
 

@@ -33,6 +33,7 @@ def test_a_section_may_be_given_in_part():
         (["mode"], "settings: must be a mapping"),
     ],
 )
+@pytest.mark.peer_fault("koordinator-sh/koordinator#2477")
 def test_errors_name_the_key_and_what_is_allowed(document, message):
     with pytest.raises(InputError) as caught:
         read_settings(document)

@@ -23,6 +23,7 @@ def test_the_figures_follow_their_definitions():
     assert bench.figure("reclaimable") == (15, 6)
 
 
+@pytest.mark.peer_fault("koordinator-sh/koordinator#2231")
 def test_an_online_pod_counts_at_its_request_until_it_is_measured_and_warm():
     bench = Bench("a")
     service = bench.run(guaranteed(memory="60Gi"), "a", started=START)

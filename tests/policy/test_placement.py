@@ -24,11 +24,13 @@ def test_a_pod_may_take_the_last_byte_and_no_more():
     assert bench.filter(declared("exact", memory="57Gi")) == ["a"]
 
 
+@pytest.mark.peer_fault("koordinator-sh/koordinator#1327")
 def test_room_for_three_admits_three_though_nothing_is_bound():
     bench = Bench("a")
     assert [bench.filter(declared(f"p{n}", memory="25Gi")) for n in range(4)] == [["a"], ["a"], ["a"], []]
 
 
+@pytest.mark.peer_fault("volcano-sh/volcano#5314")
 def test_a_lone_pod_passes_everywhere_and_a_burst_is_narrowed_and_spread():
     bench = Bench(*"abcde")
     assert bench.filter(declared("first")) == list("abcde")
@@ -88,6 +90,7 @@ def test_a_superseded_hold_lingers_but_not_against_its_own_pod():
     assert [bench.figure("held", name)[0] for name in "ab"] == [50, 0]
 
 
+@pytest.mark.peer_fault("Project-HAMi/HAMi#2923")
 def test_a_relist_frees_the_hold_of_a_pod_that_was_known_and_keeps_that_of_one_never_seen():
     bench = Bench("a")
     known = declared("known", memory="10Gi")

@@ -38,6 +38,7 @@ def test_over_the_reclaim_line_enough_goes_to_get_under_the_admit_line_and_no_mo
     assert "a uses 93Gi memory. Its reclaim line is 92Gi memory; 8Gi memory must go" in notice.message
 
 
+@pytest.mark.peer_fault("koordinator-sh/koordinator#1975")
 def test_the_victim_suits_the_shortfall():
     bench = filled({"one": 1, "another": 1, "four": 4, "twenty": 20}, lines={"memory": {"reclaim": 0.87}})
     load(bench, 62)
@@ -57,6 +58,7 @@ def test_oversize_pods_go_first_then_low_priority_then_the_least_work():
     assert bench.reclaim() == ["oversize", "low", "young"]
 
 
+@pytest.mark.peer_fault("koordinator-sh/koordinator#3137")
 def test_a_slow_victim_is_neither_evicted_for_twice_nor_lent_again():
     bench = filled({"p": 10, "q": 10})
     load(bench, 73)
@@ -163,6 +165,7 @@ def test_one_jump_is_no_trend():
         pytest.param(lambda bench: setattr(bench, "leads", False), id="not the leader"),
     ],
 )
+@pytest.mark.peer_fault("koordinator-sh/koordinator#1563")
 def test_nothing_is_evicted_on_doubtful_knowledge(spoil):
     bench = filled({"p": 20})
     load(bench, 79)
@@ -196,6 +199,7 @@ def test_a_budget_takes_its_pods_out_of_reclaimable_until_it_allows():
 
 
 @pytest.mark.parametrize("status", [429, 403, 500])
+@pytest.mark.peer_fault("koordinator-sh/koordinator#1757")
 def test_a_refusal_leads_to_another_victim(status):
     bench = filled({"best": 8, "second": 12})
     bench.failures["best"] = StatusError(status, "no")
@@ -245,6 +249,7 @@ def test_other_modes_report_once_what_enforce_would_do(mode, events):
     assert bench.reclaim() == reported
 
 
+@pytest.mark.peer_fault("koordinator-sh/koordinator#2477")
 def test_a_replacement_does_not_bounce_back():
     bench = filled({}, "cool")
     victim = bench.run(declared("victim", memory="20Gi", owner="Job/etl"), "a", "20Gi")
@@ -268,6 +273,7 @@ def test_a_replica_that_did_not_evict_learns_of_it_from_the_watch():
     assert bench.state.evictions.barred_nodes(read_pod(victim), bench.now) == ["a"]
 
 
+@pytest.mark.peer_fault("kubernetes-sigs/descheduler#1695")
 def test_an_owner_that_keeps_outgrowing_its_declared_size_is_no_longer_believed():
     bench = filled({})
     for attempt in range(2):

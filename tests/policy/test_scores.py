@@ -30,6 +30,7 @@ def test_small_differences_are_not_blown_up():
     assert bench.scores(guaranteed()) == [10, 10]
 
 
+@pytest.mark.peer_fault("kubernetes/kubernetes#83522")
 def test_odd_nodes_get_plain_scores():
     bench = Bench("a", node("nothing", memory="0", cpu="0"), "stale")
     bench.read(omit=["stale"])

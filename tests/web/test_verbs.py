@@ -31,6 +31,7 @@ def by_object(manifest, *extra):
 @pytest.mark.parametrize(
     ("manifest", "reason"), [(declared(), "not enough lendable memory"), (guaranteed(), "not enough headroom")]
 )
+@pytest.mark.peer_fault("kubernetes/kubernetes#121527")
 def test_both_request_forms_get_the_same_answer(client, manifest, reason):
     names, objects = (client.post("/filter", json=form(manifest)).json for form in (by_name, by_object))
     assert names["NodeNames"] == ["cool", "warm"]
