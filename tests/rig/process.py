@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import resource
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 from tests.rig.waiting import wait_until
 
@@ -69,9 +71,13 @@ class Process:
     def wait_for_exit(self):
         return self._child.wait(timeout=60)
 
-    def terminate(self):
-        """Send SIGTERM to the first process alone, as a container runtime does. Returns its exit status."""
+    def ask_to_stop(self):
+        """Send SIGTERM to the first process alone, as a container runtime does."""
         self._child.terminate()
+
+    def terminate(self):
+        """Returns the exit status after SIGTERM."""
+        self.ask_to_stop()
         return self.wait_for_exit()
 
     def kill(self):
@@ -87,6 +93,13 @@ class Process:
 
     def resume(self):
         os.killpg(self._child.pid, signal.SIGCONT)
+
+    def limit_file_size(self, size=resource.RLIM_INFINITY):
+        """From now on, no process of the group can write beyond this size in any file."""
+        for pid in (int(entry.name) for entry in Path("/proc").glob("[0-9]*")):
+            with contextlib.suppress(ProcessLookupError):
+                if os.getpgid(pid) == self._child.pid:
+                    resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     def logs(self):
         return self._log.read_text(errors="replace") if self._log.exists() else ""

@@ -16,6 +16,7 @@ class Proxy(ThreadingTCPServer):
         self._target = ("127.0.0.1", target_port)
         self._lock = threading.Lock()
         self._accepting = True
+        self._hanging = False
         self._open = set()
         self._hung = set()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -32,9 +33,10 @@ class Proxy(ThreadingTCPServer):
         with self._lock:
             self._accepting = True
 
-    def hang(self):
-        """Silence the open connections for good, as a load balancer that forgot them does. New ones work."""
+    def hang(self, *, new_ones_too=False):
+        """Silence the open connections for good, as a load balancer that forgot them does."""
         with self._lock:
+            self._hanging = new_ones_too
             self._hung |= self._open
 
     def close(self):
@@ -47,6 +49,8 @@ class Proxy(ThreadingTCPServer):
             if not self._accepting:
                 return
             self._open.add(client)
+            if self._hanging:
+                self._hung.add(client)
         with contextlib.suppress(OSError), socket.create_connection(self._target) as server:
             self._relay(client, server)
         with self._lock:

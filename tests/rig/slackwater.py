@@ -16,6 +16,7 @@ class Slackwater(Process):
     def __init__(self, directory, control_plane):
         super().__init__("slackwater", directory)
         self.command = Path(sys.executable).with_name("slackwater")
+        self.wrapper = ()  # a command that is given the real one to run
         self.address = f"127.0.0.1:{free_port()}"
         self.http = Client(f"http://{self.address}")
         self.http.headers["Connection"] = "close"  # a kept connection would not outlive a restart
@@ -38,7 +39,7 @@ class Slackwater(Process):
     def launch(self, **options):
         """Run the command, with `options` as further flags, and do not wait."""
         usual = flags(config=self._settings_file, kubeconfig=self._kubeconfig, listen=self.address)
-        self.spawn(self.command, "serve", *usual, *flags(**options))
+        self.spawn(*self.wrapper, self.command, "serve", *usual, *flags(**options))
 
     def start(self, **options):
         self.launch(**options)
