@@ -14,7 +14,7 @@ from extender.model.errors import InputError
 _BETWEEN = re.compile(
     rb"""(?:
         [ \t\r]*\n | \xef\xbb\xbf | [ \t\r]+\Z | ---[ \t]*(?=[\r\n]|\Z)
-        | (?: [ \t]*\# | \$[ ] | Warning:[ ] | [IW]\d{4}[ ] | No[ ]resources[ ]found ) .*  # comments, prompts, 2>&1
+        | (?: [ \t]*\# | \$[ ] | ``` | Warning:[ ] | [IW]\d{4}[ ] | No[ ]resources[ ]found ) .*  # pasted, or 2>&1
         | ====[ ]START[ ]logs (?s:.*?) \n?====[ ]END[ ]logs .*                             # cluster-info dump
     )*+""",
     re.VERBOSE,
@@ -22,7 +22,7 @@ _BETWEEN = re.compile(
 _JSON = re.compile(rb'\s*+(?:\[\s*+)*+(?:\{\s*+(?:["}]|\Z)|\]|\Z)')
 _YAML = re.compile(rb"""\s*+(?:[-{\[%&!]|["']?[\w./-]+["']?[ \t]*:)""")
 # A line that no YAML document of objects has, or JSON as kubectl begins it.
-_AFTER_YAML = re.compile(rb'\n(?=%s|\{\s*"(?:apiVersion|kind)")' % HEADER.pattern)
+_AFTER_YAML = re.compile(rb'\n(?=%s|```|\{\s*"(?:apiVersion|kind)")' % HEADER.pattern)
 _MISTAKES = (
     (rb"\s*(?:NAMESPACE|NAME|LAST SEEN)\s+[A-Z]", "this is one of kubectl's tables; save it again with -o json"),
     (rb"Name:\s", "this is the output of `kubectl describe`; use `kubectl get -o json`"),
@@ -66,7 +66,7 @@ def _utf8(content: bytes) -> bytes:
         content = decode_text(content).encode()
     if _CONTROL.search(content, 0, _SNIFFED):
         raise InputError("is not a text file; save it with `kubectl get -o json`")
-    return content
+    return content if b"\n" in content else content.replace(b"\r", b"\n")
 
 
 def _skip(content: bytes, at: int) -> int:

@@ -25,7 +25,8 @@ def _whole(*names: str) -> dict[str, Any]:
     return dict.fromkeys(names)
 
 
-# A shape names the keys that are kept, each with its own shape. None keeps all that is below.
+# A shape names the keys that are kept, each with its own shape. None keeps all that is below, and PodObject what
+# is kept of a pod.
 _METADATA = _whole("name", "namespace", "uid", "labels", "creationTimestamp", "deletionTimestamp") | {
     "ownerReferences": _whole("apiVersion", "kind", "name", "uid", "controller")
 }
@@ -98,7 +99,10 @@ def _pick(value: Any, shape: Any, place: str) -> Any:
     if shape is None or value is None:
         return value
     if shape is PodObject:
-        return allowed_fields(decode(value, PodObject, place))
+        template = allowed_fields(decode(value, PodObject, place))
+        # The model has no use for this field, but it decides which quotas apply.
+        template["spec"] |= _pick(value.get("spec", {}), _whole("activeDeadlineSeconds"), place)
+        return template
     if isinstance(value, list):
         return [_pick(decode(each, Object, place), shape, place) for each in value]
     fields = decode(value, Object, place)
