@@ -1,6 +1,7 @@
 """Raw bytes to and from the API server. The official client supplies credentials and TLS; its models are too slow."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.client import HTTPException
@@ -19,6 +20,7 @@ Query = Mapping[str, str | int]
 
 _CONNECT_TIMEOUT = 5.0
 _CHUNK = 2**18
+_HOST_OR_QUERY = re.compile(r"^(\w+://)?[^/]*|\?.*")
 
 
 class Status(Wire):
@@ -112,7 +114,8 @@ def exchange(
             response.close()
             response.release_conn()
     except (urllib3.exceptions.HTTPError, HTTPException, OSError) as error:
-        raise UnreachableError(f"{method} {urllib3.util.parse_url(url).path}: {error}") from error
+        # No URL parser here: the URL may be just what is wrong.
+        raise UnreachableError(f"{method} {_HOST_OR_QUERY.sub('', url)}: {error}") from error
 
 
 def chunks(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from extender.cluster.state_dir import check_format
 from extender.model.errors import InputError
+from extender.model.resources import are_amounts
 from extender.policy.workloads import Workload
 
 FORMAT = 1
@@ -44,6 +45,12 @@ class NodesPart(msgspec.Struct, tag="nodes"):
 
 class WorkloadsPart(msgspec.Struct, tag="workloads"):
     by_key: dict[str, Workload]
+
+    def check(self) -> None:
+        for key, workload in self.by_key.items():
+            peaks = (amount for run in workload.runs.values() for amount in run.peak)
+            if not are_amounts(*peaks, *workload.runtimes):
+                raise InputError(f"{key} has a size or a run time that no pod can have")
 
 
 Part = NodesPart | WorkloadsPart
@@ -75,9 +82,12 @@ def read_history(file: BinaryIO) -> Iterator[Part]:
     while file.tell() < end:
         length = int.from_bytes(file.read(_WORD))
         try:
-            yield msgspec.msgpack.decode(file.read(min(length, end)), type=Part)
-        except msgspec.DecodeError as error:
+            part: Part = msgspec.msgpack.decode(file.read(min(length, end)), type=Part)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(str(error)) from None
+        if isinstance(part, WorkloadsPart):
+            part.check()
+        yield part
 
 
 def _verify(file: BinaryIO) -> int:

@@ -5,7 +5,9 @@ from typing import BinaryIO
 import msgspec
 
 from extender.cluster.state_dir import check_format
+from extender.model.errors import InputError
 from extender.model.objects import decode
+from extender.model.resources import are_amounts
 from extender.policy.holds import SavedHold
 
 FORMAT = 1
@@ -26,4 +28,8 @@ def write_holds(file: BinaryIO, holds: list[SavedHold]) -> None:
 def read_holds(file: BinaryIO) -> list[SavedHold]:
     content = file.read()
     check_format(decode(content, _Header).format, FORMAT)
-    return decode(content, _Contents).holds
+    holds = decode(content, _Contents).holds
+    for hold in holds:
+        if not are_amounts(*hold.size.amount, hold.size.runtime, hold.size.stay):
+            raise InputError(f"the hold of {hold.uid} has a size that no pod can have")
+    return holds

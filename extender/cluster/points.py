@@ -60,4 +60,6 @@ def _points(body: bytes, by: str, name_of: Callable[[_Labels], str]) -> Points:
         pairs = np.array([(time, float(value)) for each in by_name.values() for time, value in each]).reshape(-1, 2)
     except ValueError as error:
         raise InputError(str(error)) from None
+    # Kubernetes has no larger amount, and one near the largest float would overflow in the sums.
+    pairs[np.abs(pairs[:, 1]) > 2.0**63, 1] = np.nan
     return Points(np.repeat(keys, [len(each) for each in by_name.values()]), pairs[:, 0], pairs[:, 1])

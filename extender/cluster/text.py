@@ -67,3 +67,5 @@ def parse_yaml(text: str) -> list[object]:
         raise InputError(f"{place}{error.problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"not YAML: {str(error).splitlines()[0]}") from None
+    except (LookupError, AttributeError, TypeError, OverflowError):  # PyYAML takes tags and escapes on trust
+        raise InputError("not YAML: a value does not match its tag, or has an escape that is no character") from None

@@ -8,6 +8,7 @@ MINUTE = 60.0
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
+_LONGEST = 2**63 / 1e9  # as in Go
 _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": 1.0, "ms": 0.001}
 _PART = re.compile(r"(\d{1,12}(?:\.\d+)?|\.\d+)(ms|[dhms])", re.ASCII)
 
@@ -19,7 +20,10 @@ def parse_duration(text: str) -> float:
         return 0.0
     if not text or _PART.sub("", text):
         raise InputError(f"{text[:40]!r} is not a duration; write it like 15s, 40m, 1h30m or 2d")
-    return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+    if seconds > _LONGEST:
+        raise InputError(f"{text[:40]!r} is too long; a duration is at most 292 years")
+    return seconds
 
 
 def format_duration(seconds: float) -> str:

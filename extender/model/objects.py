@@ -195,7 +195,7 @@ def decode(source: object, kind: type[T], place: str = "") -> T:
         cause, _, path = str(error).partition(" - at `")
         where = (place + path.rstrip("`").removeprefix("$")).lstrip(".")
         raise InputError(f"{where}: {cause}" if where else cause) from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(str(error)) from None
     except RecursionError:
         raise InputError("JSON is nested too deeply") from None

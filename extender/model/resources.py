@@ -36,5 +36,10 @@ class Resources(NamedTuple):
         return f"{format_memory(self.memory)} memory and {format_cpu(self.cpu)} CPU"
 
 
+def are_amounts(*values: float) -> bool:
+    """Whether each could be a size or a duration. The bound is above any quantity, also in millicores."""
+    return all(0 <= value <= 2.0**80 for value in values)
+
+
 def format_amount(resource: int, amount: float) -> str:
     return f"{format_memory(amount)} memory" if resource == MEMORY else f"{format_cpu(amount)} CPU"

@@ -20,7 +20,7 @@ Duration = Annotated[float, Meta(extra={"written": "duration"})]
 Bytes = Annotated[float, Meta(gt=0, extra={"written": "memory"})]
 Millicores = Annotated[float, Meta(gt=0, extra={"written": "cpu"})]
 TimeOfDay = Annotated[float, Meta(extra={"written": "time of day"})]
-Count = Annotated[int, Meta(ge=1)]
+Count = Annotated[int, Meta(ge=1, le=10**9)]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 

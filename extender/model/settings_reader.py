@@ -1,5 +1,6 @@
 """Turns parsed YAML into Settings, with errors that name the key and what is allowed there."""
 
+import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar, get_args, get_origin
@@ -15,6 +16,7 @@ from extender.model.settings import Section, Settings
 
 S = TypeVar("S", bound=Section)
 
+_UNUSABLE = re.compile(r"[\0\ud800-\udfff]")
 _WRITTEN: dict[str, Callable[[str], float]] = {
     "duration": parse_duration,
     "memory": lambda text: -(-to_milli(text) // 1000),
@@ -59,6 +61,8 @@ def _value(kind: Any, given: object, default: Any, path: str) -> object:
             raise InputError(f"{path}: must be a list, like [{given}]")
         item_kind = get_args(kind)[0]
         return tuple(_value(item_kind, item, None, f"{path}[{at}]") for at, item in enumerate(given or ()))
+    if isinstance(given, str) and _UNUSABLE.search(given):
+        raise InputError(f"{path}: has a null or half a character, which no path or URL can carry")
     try:
         return msgspec.convert(_as_written(kind, given), kind)
     except InputError as error:

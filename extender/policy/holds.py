@@ -111,8 +111,10 @@ class SoftCharges:
     def place(self, pod: Pod, row: int, now: float) -> None:
         self.release(pod.uid)
         if row and any(pod.request):
-            self._by_pod[pod.uid] = row, pod.request, now + SOFT_CHARGE_TIME
-            self._nodes.soft_charge[:, row] += pod.request
+            # A request far beyond any node would round the others' away, and leave a remainder for good.
+            charge = Resources(*map(min, pod.request, self._nodes.allocatable[:, row].tolist()))
+            self._by_pod[pod.uid] = row, charge, now + SOFT_CHARGE_TIME
+            self._nodes.soft_charge[:, row] += charge
 
     def release(self, uid: str) -> None:
         if charge := self._by_pod.pop(uid, None):

@@ -12,6 +12,7 @@ from extender.model.settings import Peak, Settings
 _DAYS_AHEAD = 8
 # A window that is open now may have begun yesterday, in a zone that is a day behind.
 _DAYS_BACK = 2
+_ORDINARY_DAYS = range(7, 1_000_000)
 
 
 class Window(NamedTuple):
@@ -33,6 +34,11 @@ def lowest_share(settings: Settings, since: float, until: float) -> float:
 
 @lru_cache(maxsize=16)
 def _around(peaks: tuple[Peak, ...], day: int) -> list[Window]:
+    # Within days of year 1 or 9999 dates overflow. Windows repeat weekly, so an ordinary week stands in.
+    if day not in _ORDINARY_DAYS:
+        stand_in = _ORDINARY_DAYS[day % 7]
+        shift = (day - stand_in) * DAY
+        return [Window(start + shift, end + shift, share) for start, end, share in _around(peaks, stand_in)]
     first = datetime.fromtimestamp((day - _DAYS_BACK) * DAY, UTC).date()
     count = _DAYS_BACK + _DAYS_AHEAD + 1
     return sorted(
