@@ -12,6 +12,7 @@ from extender.policy.tables import NEVER
 
 # With fewer feasible nodes than this the scheduler offers them all.
 _SMALLEST_SAMPLE = 100
+_REPEATS_OF_A_WHOLE_OFFER = 3
 EVERY_NODE = -1
 
 
@@ -34,8 +35,8 @@ class Waiter:
     """Under the present settings it would not be refused."""
     offered: int = EVERY_NODE
     """The nodes that passed the scheduler's own checks at the last attempt."""
-    sampled: bool = False
-    """The offer may have been a sample, so other nodes may suit the pod as well."""
+    offers_to_go: int = 0
+    """The offer may be a sample, so that other nodes suit the pod as well, until it has come this many more times."""
     refused_at: float = NEVER
     """Never, for a pod that an earlier process refused."""
     woken_at: float = NEVER
@@ -57,8 +58,9 @@ class WaitingRoom:
         mask[offered] = True
         # A node that has not been seen yet has no row to be remembered by.
         bits = EVERY_NODE if mask[0] else to_bits(mask)
-        # Samples move round the cluster; the same offer twice is all there is.
-        waiter.sampled = len(offered) >= _SMALLEST_SAMPLE and bits != waiter.offered
+        # Samples move round the cluster, but other pods move them too, so one can repeat by chance.
+        repeats = _REPEATS_OF_A_WHOLE_OFFER if bits != waiter.offered else max(waiter.offers_to_go - 1, 0)
+        waiter.offers_to_go = repeats if len(offered) >= _SMALLEST_SAMPLE else 0
         waiter.pod, waiter.offered, waiter.refused_at, waiter.unanswered = pod, bits, now, 0
 
     def adopt(self, pod: Pod, now: float, *, unhindered: bool) -> None:

@@ -15,8 +15,8 @@ from extender.policy.waiting import Waiter, to_bits, to_mask
 # For this long a woken pod is expected back, and nobody else is woken for its room.
 _ANSWER_TIME = 2.0
 _LONGEST_RETRY = 60.0
-# The scheduler's smallest sample is 5%, so this many in a row go round the whole cluster.
-_QUICK_SEARCHES = 25
+# The scheduler's smallest sample is 5%, so 20 in a row go round the cluster. Among other pods' attempts it takes more.
+_QUICK_SEARCHES = 60
 _SLOW_SEARCH_TIME = 30.0
 
 
@@ -69,7 +69,7 @@ def choose_wakeups(state: ClusterState, now: float, most: int) -> list[Pod]:
             continue
         if waiter.unhindered or room.set_aside(waiter, waiter.offered):
             chosen += [waiter] * due
-        elif due and waiter.sampled and (waiter.searches < _QUICK_SEARCHES or since_woken >= _SLOW_SEARCH_TIME):
+        elif due and waiter.offers_to_go and (waiter.searches < _QUICK_SEARCHES or since_woken >= _SLOW_SEARCH_TIME):
             searchers.append(waiter)
         if len(chosen) == most:
             break

@@ -50,7 +50,7 @@ def test_a_pod_that_was_offered_a_sample_is_woken_until_the_offer_repeats():
     names = [f"n{index}" for index in range(300)]
     bench = Bench(*names)
     bench.read(extra=dict.fromkeys(names[:-1], FULL))
-    for sample, woken in ((names[:100], ["batch"]), (names[100:200], ["batch"]), (names[100:200], [])):
+    for sample, woken in ((names[:100], ["batch"]), *[(names[100:200], ["batch"])] * 3, (names[100:200], [])):
         refuse(bench, declared(), sample)
         assert bench.wake() == woken
 
