@@ -1,0 +1,1 @@
+"""Timings, as ratios from interleaved runs. Run them on a quiet machine."""

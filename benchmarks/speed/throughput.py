@@ -1,0 +1,134 @@
+"""Pods a second through a real kube-scheduler, etcd and API server, with Slackwater, a do-nothing extender, or none."""
+
+import re
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from itertools import count
+from pathlib import Path
+from statistics import median
+from typing import Annotated, Any, NamedTuple
+
+import typer
+import yaml
+
+from benchmarks.speed import nothing
+from benchmarks.speed.latency import running
+from tests.builders import declared, guaranteed, node
+from tests.rig.cluster import Cluster
+from tests.rig.control_plane import ControlPlane
+from tests.rig.metrics_server import MetricsServer
+from tests.rig.process import free_port
+from tests.rig.scheduler import SHIPPED_ADDRESS, SHIPPED_CONFIG
+from tests.rig.usage import Usage
+
+_BOUND = re.compile(r"^I\d+ (\d+):(\d+):([\d.]+) .*Successfully bound pod", re.MULTILINE)
+# The scheduler's client may send this many requests at once, before its rate applies.
+_BURST = 100
+_LIFTED = 5000
+
+
+class Trial(NamedTuple):
+    extender: str
+    offline: bool
+    entries: int = 2
+    lifted: bool = True
+
+
+COMPARISONS = {
+    "Offline burst, against do-nothing": (Trial("ours", True), Trial("nothing", True)),
+    "Offline burst, one filter call, against no extender": (Trial("ours", True, entries=1), Trial("none", True)),
+    "Online pods, against do-nothing": (Trial("ours", False), Trial("nothing", False)),
+    "Offline burst, default API rate, against no extender": (
+        Trial("ours", True, lifted=False),
+        Trial("none", True, lifted=False),
+    ),
+    "Online pods, default API rate, against no extender": (
+        Trial("ours", False, lifted=False),
+        Trial("none", False, lifted=False),
+    ),
+}
+
+
+class Track(ExitStack):
+    def __init__(self, pods: int, overrides: dict[str, int]) -> None:
+        super().__init__()
+        self._pods, self._overrides, self._numbers, self._nodes = pods, overrides, count(), 0
+        directory = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        plane = self.enter_context(closing(ControlPlane(directory)))
+        plane.start()
+        metrics = self.enter_context(closing(MetricsServer(Usage(), plane.credentials)))
+        metrics.register(plane.api)
+        self._cluster = cluster = Cluster(directory, plane, metrics.usage)
+        self.callback(cluster.scheduler.kill)
+        self.callback(cluster.slackwater.kill)
+        cluster.slackwater.configure(usage={"interval": "15s"})
+        port = free_port()
+        self.enter_context(running("nothing", directory, nothing.command(f"127.0.0.1:{port}"), port))
+        self._addresses = {"ours": cluster.slackwater.address, "nothing": f"127.0.0.1:{port}"}
+
+    def grow_to(self, nodes: int) -> None:
+        self._cluster.slackwater.kill()
+        self._cluster.add_nodes(*(node(f"node-{n}", memory="256Gi", cpu="64") for n in range(self._nodes, nodes)))
+        self._nodes = nodes
+        # It stays up for every trial, so that its watches cost each of them the same.
+        self._cluster.slackwater.start()
+
+    def pods_per_second(self, trial: Trial) -> float:
+        """The pods are there before the scheduler starts, so that creating them is no part of the time."""
+        cluster, build = self._cluster, declared if trial.offline else guaranteed
+        pods = self._pods if trial.lifted else 3 * _BURST
+        cluster.api.create_all([build(f"pod-{next(self._numbers)}") for _ in range(pods)])
+        earlier = len(cluster.scheduler.logs())
+        cluster.scheduler.start(qps=_LIFTED if trial.lifted else None, **self._wiring(trial), **self._overrides)
+
+        def bindings() -> list[tuple[str, str, str]]:
+            return _BOUND.findall(cluster.scheduler.logs()[earlier:])
+
+        while len(bindings()) < pods:
+            assert cluster.scheduler.running, cluster.scheduler.tail()
+            time.sleep(0.5)
+        times = sorted(int(hours) * 3600 + int(minutes) * 60 + float(rest) for hours, minutes, rest in bindings())
+        cluster.scheduler.kill()
+        cluster.api.delete_all("Pod")
+        # Past the first hundred, which are warm-up, or the client's burst.
+        return (pods - _BURST - 1) / (times[-1] - times[_BURST])
+
+    def _wiring(self, trial: Trial) -> dict[str, Any]:
+        shipped = SHIPPED_CONFIG.read_text().replace(SHIPPED_ADDRESS, self._addresses.get(trial.extender, ""))
+        strict, ignorable = yaml.safe_load(shipped)["extenders"]
+        if trial.extender != "none":
+            return {"extenders": [strict, ignorable] if trial.entries == 2 else [ignorable | strict]}
+        ignored = {"ignoredResources": [each["name"] for each in strict["managedResources"]]}
+        return {"extenders": [], "profiles": [{"pluginConfig": [{"name": "NodeResourcesFit", "args": ignored}]}]}
+
+
+def compare(track: Track, rounds: int) -> Iterator[tuple[str, str]]:
+    for title, trials in COMPARISONS.items():
+        rates = defaultdict(list)
+        for turn in range(rounds if trials[0].lifted else 1):
+            for trial in trials[:: 1 if turn % 2 else -1]:
+                rates[trial].append(track.pods_per_second(trial))
+        ours, theirs = (median(rates[trial]) for trial in trials)
+        yield title, f"{ours / theirs:.2f} x ({ours:.0f} against {theirs:.0f} pods/s)"
+
+
+def main(
+    nodes: Annotated[list[int] | None, typer.Option(help="1000 and 5000 unless given.")] = None,
+    pods: Annotated[int, typer.Option(min=2 * _BURST)] = 600,
+    rounds: int = 3,
+    percentage: Annotated[int | None, typer.Option(help="In place of the shipped percentageOfNodesToScore.")] = None,
+) -> None:
+    """Needs etcd and the Kubernetes programs on PATH."""
+    print("| Nodes | Measure | Result |\n| --- | --- | --- |")
+    with Track(pods, {} if percentage is None else {"percentageOfNodesToScore": percentage}) as track:
+        for size in sorted(nodes or (1000, 5000)):
+            track.grow_to(size)
+            for title, figure in compare(track, rounds):
+                print(f"| {size:,} | {title} | {figure} |", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
