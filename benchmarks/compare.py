@@ -22,10 +22,13 @@ from extender.model.duration import DAY, HOUR
 _case = lru_cache(maxsize=1)(build_case)
 
 
-def play(traces: Path | None, nodes: int, span: Span, game: tuple[str, int, Entry]) -> Run:
+def play(traces: Path | None, nodes: int, span: Span, kept: Path, game: tuple[str, int, Entry]) -> Run:
     name, seed, entry = game
-    case = _case(name, traces, nodes, seed)
-    return replay(case, partial(entry.make, case, span), span, seed)
+    file = kept / f"{name}, {nodes} nodes, {span.history:.0f}+{span.counted:.0f} s, seed {seed}, {entry}.json"
+    if not file.exists():
+        case = _case(name, traces, nodes, seed)
+        file.write_bytes(msgspec.json.encode(replay(case, partial(entry.make, case, span), span, seed)))
+    return msgspec.json.decode(file.read_bytes(), type=Run)
 
 
 def main(
@@ -34,23 +37,27 @@ def main(
     ] = None,
     out: Path = Path("results"),
     seeds: Annotated[int, typer.Option(min=1)] = 3,
-    nodes: Annotated[int, typer.Option(min=1)] = 8,
+    nodes: Annotated[int, typer.Option(min=1)] = 6,
     history_days: Annotated[float, typer.Option(min=0.25, max=7)] = 3,
     hours: Annotated[float, typer.Option(min=1, max=48)] = 24,
     workers: int | None = None,
+    resume: Annotated[bool, typer.Option(help="Keep the runs that an interrupted comparison finished.")] = False,
 ) -> None:
     """Compare Slackwater with the stock scheduler, models of its peers and a clairvoyant bound."""
     span = Span(history_days * DAY, hours * HOUR)
     games = list(product([SYNTHETIC, *(TRACES if traces else ())], range(seeds), ENTRIES))
+    kept = out / "runs"
+    kept.mkdir(parents=True, exist_ok=True)
+    for file in () if resume else kept.glob("*.json"):
+        file.unlink()
     results: Results = {}
     with ProcessPoolExecutor(workers) as pool:
-        runs = pool.map(partial(play, traces, nodes, span), games)
+        runs = pool.map(partial(play, traces, nodes, span, kept), games)
         for (name, _, entry), run in track(
             zip(games, runs, strict=True), total=len(games), console=Console(stderr=True)
         ):
             results.setdefault(name, {}).setdefault(entry, []).append(run)
 
-    out.mkdir(parents=True, exist_ok=True)
     figures = {
         name: {str(entry): [run.tally for run in runs] for entry, runs in entries.items()}
         for name, entries in results.items()

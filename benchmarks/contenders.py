@@ -10,7 +10,7 @@ from benchmarks.replay import Contender, Span
 from benchmarks.scenarios import Case
 from benchmarks.stock import BestEffort, Clairvoyant, HonestRequests
 from extender.model.duration import HOUR
-from extender.model.settings import LinePair, Lines, Settings
+from extender.model.settings import Forecast, LinePair, Lines, Settings
 from extender.simulation.scenario import START
 from extender.simulation.world import World
 
@@ -46,9 +46,9 @@ class Entry(NamedTuple):
         return self.name if self.line is None else f"{self.name} at {self.line:.0%}"
 
     def make(self, case: Case, span: Span, world: World) -> Contender:
-        settings = Settings(peaks=case.peaks, lines=Lines() if self.line is None else _lines(self.line))
+        settings = Settings(peaks=case.peaks)
         if self.name is Name.SLACKWATER:
-            return Slackwater(world, settings, self.without)
+            return Slackwater(world, _bolder(case, self.line) if self.line else settings, self.without)
         if self.name is Name.CLAIRVOYANT:
             return Clairvoyant(world, settings, until=START + span.history + span.counted + 5 * HOUR)
         if self.name in PEERS:
@@ -56,15 +56,18 @@ class Entry(NamedTuple):
         return HonestRequests(world) if self.name is Name.HONEST else BestEffort(world)
 
 
-def _lines(admit: float) -> Lines:
-    """Memory keeps some distance from the node's end. CPU is compressible, so its lines can go all the way."""
-    return Lines(memory=LinePair(min(admit, 0.92), 0.97), cpu=LinePair(min(admit, 0.99), 1.0))
+def _bolder(case: Case, line: float) -> Settings:
+    """Slackwater's thresholds are its lines and its miss rate. Memory keeps some distance from the node's end; CPU is
+    compressible, so its lines can go all the way."""
+    lines = Lines(memory=LinePair(min(line, 0.92), 0.97), cpu=LinePair(min(line, 0.99), 1.0))
+    return Settings(peaks=case.peaks, lines=lines, forecast=Forecast(miss_rate=_MISS_RATES[line]))
 
 
+_MISS_RATES = {0.9: 0.05, 1.0: 0.2}
 ENTRIES = [
     *(Entry(name) for name in Name),
     *(Entry(Name.SLACKWATER, without=part) for part in Part),
-    *(Entry(Name.SLACKWATER, line) for line in (0.9, 1.0)),
+    *(Entry(Name.SLACKWATER, line) for line in _MISS_RATES),
     *(Entry(name, line) for name in (Name.KOORDINATOR, Name.VOLCANO, Name.CRANE) for line in (0.7, 0.8, 0.9, 1.0)),
     *(Entry(Name.TRIMARAN, line) for line in (0.4, 0.7)),
 ]

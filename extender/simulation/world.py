@@ -108,15 +108,16 @@ class World:
 
     def _relieve(self, node: int, excess: float) -> list[Task]:
         """The kubelet's turn. A service that it kills is recorded, and is back at the next step."""
-        positions = {self.tasks[at].pod.uid: at for at in np.flatnonzero(self.task_node == node).tolist()}
-        use = {self.tasks[at].pod: self.task_use[MEMORY, at] for at in positions.values()}
-        for index in np.flatnonzero(self.service_node == node).tolist():
-            use[self.scenario.services[index]] = self.service_use[MEMORY, index]
+        here, services = np.flatnonzero(self.task_node == node), np.flatnonzero(self.service_node == node)
+        positions = {self.tasks[at].pod.uid: at for at in here.tolist()}
+        pods = [*(self.tasks[at].pod for at in positions.values()), *(self.scenario.services[at] for at in services)]
+        uses = [*self.task_use[MEMORY, here].tolist(), *self.service_use[MEMORY, services].tolist()]
+        use = {pod.uid: amount for pod, amount in zip(pods, uses, strict=True)}
         doomed = []
-        for pod in eviction_order(use.items()):
+        for pod in eviction_order(zip(pods, uses, strict=True)):
             if excess <= 0:
                 break
-            excess -= use[pod]
+            excess -= use[pod.uid]
             if pod.uid in positions:
                 doomed.append(positions[pod.uid])
                 task = self.tasks[doomed[-1]]
