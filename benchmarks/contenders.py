@@ -68,6 +68,6 @@ ENTRIES = [
     *(Entry(name) for name in Name),
     *(Entry(Name.SLACKWATER, without=part) for part in Part),
     *(Entry(Name.SLACKWATER, line) for line in _MISS_RATES),
-    *(Entry(name, line) for name in (Name.KOORDINATOR, Name.VOLCANO, Name.CRANE) for line in (0.7, 0.8, 0.9, 1.0)),
-    *(Entry(Name.TRIMARAN, line) for line in (0.4, 0.7)),
+    *(Entry(name, line) for name in (Name.KOORDINATOR, Name.VOLCANO, Name.CRANE) for line in (0.75, 0.9, 1.0)),
+    Entry(Name.TRIMARAN, 0.4),
 ]
