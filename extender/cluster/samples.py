@@ -3,6 +3,7 @@
 The metrics of 150,000 pods take most of a second to decode, and Python would serve no filter call meanwhile.
 """
 
+import os
 import pickle
 import subprocess
 import sys
@@ -98,6 +99,8 @@ def _decode_apart(name: str, chunks: Iterator[bytes]) -> object:
 
 
 if __name__ == "__main__":
+    # The scheduler is waiting for the server, and nobody is waiting for this.
+    os.nice(10)
     try:
         pickle.dump(_DECODERS[sys.argv[1]](sys.stdin.buffer.read()), sys.stdout.buffer)
     except InputError as failure:

@@ -96,6 +96,8 @@ class ClusterState:
             self.evictions.leaving.pop(pod.uid, None)
         if pod.finished:
             self.remove_pod(pod, now)
+        elif pod == self.pods.objects.get(self.pods.rows.get(pod.uid, 0)):
+            pass  # most events change nothing that policy reads, and a second list repeats nearly every pod
         elif pod.node:
             self._put_bound(pod, now)
             self._end_scheduling(pod.uid, now)
