@@ -1,6 +1,7 @@
 """An engine wired to a real cluster."""
 
 import logging
+import socket
 from functools import partial
 from pathlib import Path
 
@@ -33,6 +34,7 @@ _SAVE_INTERVAL = 5 * MINUTE
 class Live:
     def __init__(self, api: Api, settings_file: SettingsFile | None, state_dir: Path | None) -> None:
         self.engine = Engine(settings_file.settings if settings_file else Settings())
+        self.engine.activity.host = socket.gethostname()
         self._api, self._settings_file = api, settings_file
         self._checkpoints = Checkpoints(self.engine, state_dir) if state_dir else None
         self._prometheus = PrometheusUsage()

@@ -22,9 +22,9 @@ NO_LEASES = {"listed": KINDS - {"Lease"}}
 REFUSED = scheduled("False", "Unschedulable", "0/1 nodes are available: 1 slackwater: not enough memory")
 
 
-def server(last_call=None):
+def server(last_call=None, host="another"):
     last = None if last_call is None else NOW - last_call
-    return {"activity": Activity(NOW - 1000, int(last is not None), last, None)}
+    return {"activity": Activity(NOW - 1000, int(last is not None), last, None, host)}
 
 
 def bound(age, **fields):
@@ -41,6 +41,11 @@ def replica(name):
 
 
 SERVICE = aged(guaranteed(node="node", status=scheduled()), 100)
+TWO_REPLICAS = [
+    bound(100, schedulerName="slackwater"),
+    *map(replica, ("slackwater-a", "slackwater-b")),
+    lease("slackwater", 1),
+]
 CALLS = {
     "an offline pod was bound without a call": ([bound(100)], "error Pod/batch bound to node", server()),
     "the calls have stopped": ([bound(100)], "error", server(last_call=500)),
@@ -50,16 +55,8 @@ CALLS = {
     "bound before the server started": ([bound(2000)], "needs an offline", server()),
     "created with its node": ([batch(age=100, node="node")], "needs an offline", server()),
     "called": ([bound(100), SERVICE], "passed", server(last_call=100)),
-    "this may be the standby": (
-        [
-            bound(100, schedulerName="slackwater"),
-            replica("slackwater-a"),
-            replica("slackwater-b"),
-            lease("slackwater", 1),
-        ],
-        "needs --server beside host,",
-        server(),
-    ),
+    "this is the standby": (TWO_REPLICAS, "needs --server beside host,", server()),
+    "this is the leader": (TWO_REPLICAS, "error Pod/batch bound to node", server(host="host")),
     "the size is looked for on the nodes": (
         [batch(status=scheduled("False", "Unschedulable", "1 Insufficient slackwater/memory."))],
         ["error Pod/batch on default-scheduler", "needs --server"],

@@ -96,12 +96,10 @@ def _against_activity(evidence: Evidence, activity: Activity) -> Verdicts:
     # Online pods prove less: they may pass by design, or belong to a scheduler that was never meant to call.
     is_ours = ours != DEFAULT or evidence.scheduler or "Lease" in evidence.listed
     missed = offline or (unseen if last is None and is_ours else [])
-    if missed and sum(_is_replica(pod, ours) for pod in evidence.pods.values()) > 1:
-        leader = next((each.spec.holder_identity for each in _leases(evidence, ours)), None) or "its leader"
-        yield Unknown(
-            f"--server beside {leader.partition('_')[0]}, since a standby gets no calls. If this is that one, "
-            f"{ours} is not calling: it has bound {len(missed):,} pods without"
-        )
+    holder = next((each.spec.holder_identity for each in _leases(evidence, ours)), None)
+    leader = (holder or "its leader").partition("_")[0]
+    if missed and leader != activity.host and sum(_is_replica(pod, ours) for pod in evidence.pods.values()) > 1:
+        yield Unknown(f"--server beside {leader}, since a standby gets no calls")
     elif missed:
         silence = format_duration(max(evidence.now - (last or activity.started), 0))
         yield Problem(

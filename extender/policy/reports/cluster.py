@@ -39,6 +39,8 @@ class Activity(Report):
     last_filter_call: float | None
     usage_error: str | None
     """Why the last read of the usage source failed, if it did."""
+    host: str = ""
+    """Tells replicas apart."""
 
 
 class ClusterReport(Report):
