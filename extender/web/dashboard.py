@@ -29,7 +29,8 @@ def dashboard(engine: Engine) -> Blueprint:
 
     @routes.get("/")
     def page() -> Response:
-        return send_from_directory(_FILES, "standalone.html" if engine.standalone else "index.html")
+        # Both pages have one URL and one date, so a browser's cached copy may be of the other.
+        return send_from_directory(_FILES, "standalone.html" if engine.standalone else "index.html", conditional=False)
 
     @routes.get("/static/<path:name>")
     def asset(name: str) -> Response:

@@ -28,8 +28,6 @@ function toNodes(children) {
 
 function setAttribute(element, name, value) {
   if (value == null) element.removeAttribute(name);
-  // The Content-Security-Policy forbids the style attribute, but not the object model.
-  else if (name === "style") element.style.cssText = value;
   else element.setAttribute(name, value);
 }
 

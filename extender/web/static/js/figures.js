@@ -2,7 +2,7 @@
 
 export const FIGURES = {
   lendable: { label: "Lendable", hue: "lendable", measured: true, meaning: "What new offline work may take" },
-  offlineCharge: { label: "Offline charge", hue: "offline", meaning: "What offline pods and holds are expected to use" },
+  offlineCharge: { label: "Offline charge", hue: "offline", meaning: "Expected use of offline pods and holds" },
   offlineUse: { label: "Offline use", hue: "offline", measured: true, meaning: "What offline pods use now" },
   reclaimable: { label: "Reclaimable", hue: "offline", meaning: "The offline charge that eviction can give back" },
   headroom: { label: "Headroom", hue: "lendable", measured: true, meaning: "What online work can still count on" },

@@ -7,9 +7,12 @@ export const RESOURCE_NAMES = { memory: "memory", cpu: "CPU" };
 
 const MEMORY_UNITS = ["B", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, maximumFractionDigits: 3, roundingPriority: "lessPrecision" });
 
-const number = (value) => (Math.abs(value) >= 100 ? whole : threeDigits).format(value);
+/** To three digits, and to no finer than thousandths. */
+function number(value) {
+  const size = Math.abs(value);
+  return size >= 100 ? whole.format(value) : `${Number(size < 1 ? value.toFixed(3) : value.toPrecision(3))}`;
+}
 
 export const count = (value, noun) => whole.format(value) + (noun ? ` ${noun}${value === 1 ? "" : "s"}` : "");
 export const percent = (share) => `${Math.round(share * 100)}%`;

@@ -89,7 +89,8 @@ function figures(node) {
   const value = (figure) => amount(view.resource, node[figure][view.resource]);
   const stats = Object.entries(FIGURES).map(([figure, described]) => {
     const share = shareOf(node, figure, view.resource);
-    return share === null ? stat(described, "unknown", "usage is stale") : stat(described, value(figure), percent(share));
+    if (share === null) return stat(described, "unknown", "usage is stale");
+    return stat(described, value(figure), percent(share));
   });
   return [...stats, stat({ label: "Allocatable" }, value("allocatable"))];
 }

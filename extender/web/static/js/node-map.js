@@ -10,6 +10,7 @@ import { view } from "./view.js";
 
 const MOST_TILES = 64;
 const MOST_SQUARES = 800;
+const LEVELS = 10;
 const HINT = "Open a node for its history and its pods.";
 
 const map = byId("node-map");
@@ -55,7 +56,7 @@ function cell({ node, share }, top, labelled, isStop) {
     class: ["cell", ...marks].join(" "),
     href: nodeUrl(node.name),
     tabindex: isStop ? 0 : -1,
-    style: `--level: ${Math.min(Math.max(share / top, 0), 1).toFixed(2)}`,
+    "data-level": Math.min(Math.ceil(Math.max(share / top, 0) * LEVELS), LEVELS),
     "data-name": node.name,
     "aria-label": [node.name, ...marks, describe(node, share), count(node.offlinePods, "offline pod")].join(" · "),
   };

@@ -9,7 +9,8 @@ const HUES = { waiting: "warning", "never fits": "danger", "no node is offered":
 export function showWaiting({ count: total, pods }) {
   const some = pods.length < total ? `The ${count(pods.length)} that have waited longest, of ${count(total)}` : null;
   render(byId("waiting-note"), total > 0 && (some ?? `${count(total, "pod")}, the longest wait first`));
-  render(byId("waiting"), pods.length ? pods.map(entry) : html("li", { class: "empty" }, "No pod is waiting for room."));
+  const none = html("li", { class: "empty" }, "No pod is waiting for room.");
+  render(byId("waiting"), pods.length ? pods.map(entry) : none);
 }
 
 function entry({ time, pod, situation, verdict, message, since, node, roomExpected }) {
