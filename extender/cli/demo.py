@@ -19,9 +19,11 @@ def demo(listen: Listen = DEFAULT_LISTEN) -> None:
         print(f"A simulated cluster of {len(simulation.node_names)} nodes. Some of its placements:\n")
         for decision, node in simulation.samples:
             print(_placement(decision, node))
-        body = json.dumps({"Pod": _POD, "NodeNames": simulation.node_names[:4]})
-        print(f"Ask it as the scheduler would:\n\n  curl -s http://{listen}/prioritize -d '{body}'\n")
-        print(f"Serving on http://{listen}; Ctrl-C stops it.", flush=True)
+        prioritize = json.dumps({"Pod": _POD, "NodeNames": simulation.node_names[:4]})
+        print(f"Rank its nodes for a pod:\n\n  curl -s http://{listen}/v1/score -d '{json.dumps({'pod': _POD})}'\n")
+        print(f"Ask it as the scheduler would:\n\n  curl -s http://{listen}/prioritize -d '{prioritize}'\n")
+        print(f"Watch a day with two rush hours go by, in six minutes:\n\n  http://{listen}/\n")
+        print("Ctrl-C stops it.", flush=True)
         return simulation
 
     server.serve(build, listen, "warning")

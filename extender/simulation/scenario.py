@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from extender.model.duration import DAY
 from extender.model.pod import Pod
-from extender.model.requests import QoS
+from extender.model.requests import ContainerMemory, QoS, Role
 from extender.model.resources import Floats, Resources
 
 START = 1_767_571_200.0  # a Monday, 00:00 UTC
@@ -32,6 +32,7 @@ class Job:
             workload=f"batch/Job/{self.workload}",
             declared=self.declared,
             runtime=self.stated_runtime,
+            containers=(ContainerMemory("main", Role.REGULAR, 0),),
             priority=-100,
             restarts_always=False,
             created=now,
@@ -66,6 +67,7 @@ def service(name: str, node: int, request: Resources, qos: QoS = QoS.BURSTABLE) 
         node=node_name(node),
         qos=qos,
         request=request,
+        containers=(ContainerMemory("main", Role.REGULAR, int(request.memory)),),
         phase="Running",
         running=True,
         ready=True,
