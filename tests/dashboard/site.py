@@ -1,0 +1,33 @@
+"""The real app on loopback, under a path prefix as behind `kubectl proxy`."""
+
+import threading
+
+from werkzeug.exceptions import NotFound
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
+from werkzeug.serving import make_server
+
+from extender.web.app import create_app
+from tests.rig.process import free_port
+
+PREFIX = "/api/v1/namespaces/kube-system/pods/slackwater:8888/proxy"
+
+
+class Site:
+    def __init__(self):
+        self._port = free_port()
+        self._server = None
+        self.url = f"http://127.0.0.1:{self._port}{PREFIX}/"
+
+    def serve(self, engine):
+        self.serve_app(create_app(engine))
+
+    def serve_app(self, app):
+        self.close()
+        self._server = make_server("127.0.0.1", self._port, DispatcherMiddleware(NotFound(), {PREFIX: app}))
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        if self._server is not None:
+            self._server.shutdown()
+            self._server.server_close()
+            self._server = None
