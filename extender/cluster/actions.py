@@ -9,6 +9,7 @@ from extender.model.pod import Pod
 from extender.policy.explain import Notice
 
 WOKEN_ANNOTATION = "slackwater/woken"
+CAUSE_ANNOTATION = "slackwater/cause"
 _LONGEST_MESSAGE = 1024
 
 
@@ -45,7 +46,11 @@ class ApiActions:
         event = {
             "apiVersion": "v1",
             "kind": "Event",
-            "metadata": {"name": f"{pod.name[:230].rstrip('.-')}.{int(now * 1e9):x}", "namespace": pod.namespace},
+            "metadata": {
+                "name": f"{pod.name[:230].rstrip('.-')}.{int(now * 1e9):x}",
+                "namespace": pod.namespace,
+                "annotations": {CAUSE_ANNOTATION: notice.cause} if notice.cause else {},
+            },
             "involvedObject": {
                 "apiVersion": "v1",
                 "kind": "Pod",
@@ -56,7 +61,7 @@ class ApiActions:
             "type": "Warning" if notice.warning else "Normal",
             "reason": notice.reason,
             "message": notice.message[:_LONGEST_MESSAGE],
-            "source": {"component": "slackwater"},
+            "source": {"component": "slackwater", "host": pod.node},
             "firstTimestamp": moment,
             "lastTimestamp": moment,
             "count": 1,

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
+from extender.cluster.actions import CAUSE_ANNOTATION
 from extender.cluster.moments import as_datetime
 from extender.model.objects import Metadata, Wire, decode, seconds
 from extender.policy.evictions import Cause, Outcome
@@ -11,7 +12,6 @@ from extender.policy.reports.pods import EvictionReport
 
 COMPONENT = "slackwater"
 OUTCOMES = {"Evicted": Outcome.EVICTED, "WouldEvict": Outcome.WOULD_EVICT}
-_CAUSE_ANNOTATION = "slackwater/cause"
 
 
 class _Subject(Wire):
@@ -48,7 +48,7 @@ def read_eviction(item: object) -> EvictionReport | None:
     at = at or event.metadata.creation_timestamp
     if not (pod and at and source and source.component == COMPONENT and event.reason in OUTCOMES):
         return None
-    cause = (event.metadata.annotations or {}).get(_CAUSE_ANNOTATION, "")
+    cause = (event.metadata.annotations or {}).get(CAUSE_ANNOTATION, "")
     return EvictionReport(
         time=seconds(at),
         namespace=pod.namespace or event.metadata.namespace or "default",
@@ -67,7 +67,7 @@ def eviction_event(report: EvictionReport) -> dict[str, object]:
         "metadata": Metadata(
             name=f"{report.name}.{int(report.time * 1e6):x}",
             namespace=report.namespace,
-            annotations={_CAUSE_ANNOTATION: report.cause} if report.cause else None,
+            annotations={CAUSE_ANNOTATION: report.cause} if report.cause else None,
         ),
         "involvedObject": {"kind": "Pod", "namespace": report.namespace, "name": report.name},
         "reason": next(reason for reason, outcome in OUTCOMES.items() if outcome is report.result),

@@ -82,7 +82,9 @@ class Gateway:
         log.info(outcome.replace("_", " "), extra={"pod": pod.key, "cause": eviction.cause, "why": eviction.why})
         if mode is not Mode.OBSERVE:
             evicted = outcome is Outcome.EVICTED
-            notice = Notice(pod, "Evicted" if evicted else "WouldEvict", eviction.why, warning=evicted)
+            notice = Notice(
+                pod, "Evicted" if evicted else "WouldEvict", eviction.why, warning=evicted, cause=eviction.cause
+            )
             try:
                 self._actions.announce(notice, eviction.at)
             except ClusterError as error:

@@ -92,6 +92,8 @@ class Notice(NamedTuple):
     reason: str
     message: str
     warning: bool = False
+    cause: str = ""
+    """Of an eviction."""
 
 
 def waiting_notices(state: ClusterState, now: float, most: int) -> list[Notice]:
