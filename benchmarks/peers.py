@@ -59,19 +59,16 @@ class Volcano(Peer):
         super().__init__(world, line)
         self._high = np.minimum(self.threshold(0.60, 0.80, 0.1), [[_HIGHEST_EVICTION_LINE], [np.inf]])
         self._low = self.threshold(0.30, 0.30)
-        self._was_high = np.zeros(self.allocatable.shape, dtype=np.bool_)
         self._closed = np.zeros(world.node_count, dtype=np.bool_)
 
     def reclaim(self) -> None:
         load = self.load()
-        high = load > self._high
         self._closed &= np.any(load >= self._low, axis=0)
-        # Two steps stand for six 10 s readings, and each reading costs one pod.
-        for resource, node in np.argwhere(high & self._was_high).tolist():
+        # A step stands for six 10 s readings, and each reading costs one pod.
+        for resource, node in np.argwhere(load > self._high).tolist():
             self._closed[node] = True
             requests = [task.job.declared[resource] for task in self.world.tasks]
             self.evict(node, resource, self._high[resource, 0], requests.__getitem__, most=int(STEP // 10))
-        self._was_high = high
 
     def offer(self) -> Callable[[Job], Floats]:
         room = self.threshold(0.60, 0.60) * (1 - self.online(MINUTE).mean(axis=0))

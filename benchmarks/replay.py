@@ -16,7 +16,7 @@ from extender.policy.peaks import lowest_share
 from extender.simulation.scenario import START, Job, Scenario
 from extender.simulation.world import Ending, Task, World
 
-STEP = 30.0
+STEP = MINUTE
 HISTORY_STEP = 5 * MINUTE
 # Batch work starts this long before the counting does, so that the nodes are full by then.
 LEAD_IN = 4 * HOUR
