@@ -32,7 +32,7 @@ def to_milli(quantity: Quantity) -> int:
 
 def to_float(quantity: Quantity) -> float:
     """The nearest float. The spellings of a usage reply, which has many thousands, take a short cut."""
-    if isinstance(quantity, str) and len(quantity) < 20:
+    if isinstance(quantity, str) and len(quantity) < 20 and quantity.isascii():
         if quantity[-1:] == "n" and quantity[:-1].isdecimal():
             return int(quantity[:-1]) / _NANO
         if quantity[-2:] == "Ki" and quantity[:-2].isdecimal():

@@ -22,10 +22,15 @@ class Promises:
         victims = [scene.cluster.kubelet.run(each, scene.offline[uid_of(each)]) for each in scene.offline_on(host)]
         expected = set(map(uid_of, victims))
         scene.set_online_use(host, OVERLOAD)
-        wait_until(lambda: scene.evicted() >= expected, f"the offline pods to leave {host}")
+
+        def evicted():
+            gone = scene.evicted()
+            assert not gone & scene.online.keys(), "an online pod was evicted"
+            return gone
+
+        wait_until(lambda: evicted() >= expected, f"the offline pods to leave {host}")
         scene.wait_for_reclaimer()
-        assert not scene.evicted() & scene.online.keys(), "an online pod was evicted"
-        assert scene.evicted() == expected, "a pod was evicted from another node"
+        assert evicted() == expected, "a pod was evicted from another node"
         return victims
 
     # 2. No byte is lent twice.

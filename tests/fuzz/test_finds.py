@@ -13,6 +13,7 @@ from extender.cluster.prometheus_usage import PrometheusUsage
 from extender.cluster.text import parse_yaml
 from extender.model.duration import DAY, parse_duration
 from extender.model.errors import InputError
+from extender.model.quantity import to_float
 from extender.model.resources import Resources
 from extender.model.settings_reader import read_settings
 from extender.policy.workloads import Run, Workload
@@ -28,6 +29,11 @@ def test_a_duration_ends_where_gos_do():
     assert parse_duration("106751d") == 106_751 * DAY
     with pytest.raises(InputError, match="too long"):
         parse_duration("106752d")
+
+
+def test_the_short_cut_for_quantities_takes_no_foreign_digits():
+    with pytest.raises(InputError, match="not a quantity"):
+        to_float("٣Ki")
 
 
 @pytest.mark.parametrize("value", ["1e308", "-1e308", "+Inf", "1e19"])
