@@ -15,10 +15,10 @@ from extender.policy.forecast.signs import NAMES
 from extender.policy.forecast.weights import UNTAUGHT, Fitter
 
 # The miss rate is a ceiling, and misses come in clumps, so the aim is a little below it.
-_AIM = 0.83
+_AIM = 0.82
 # A step without misses lowers the margin by this share, and a step at twice the aim raises it as much.
 # Past an hour it is less, since one surprise is then a miss for many steps.
-_GAINS = 4e-4 * np.minimum(1, np.sqrt(STEPS_AN_HOUR / ANCHORS))[:, None]
+_GAINS = 3e-4 * np.minimum(1, np.sqrt(STEPS_AN_HOUR / ANCHORS))[:, None]
 _TRIM_LIMITS = (-0.3, 0.7)
 # Saved figures mean nothing under other signs or horizons.
 _LAYOUT = f"{NAMES} at {ANCHORS.tolist()}"

@@ -15,7 +15,7 @@ _FEWEST_CASES = 48
 _STRIDE = 0.1
 _FADE = 0.05
 # A case is near its bound if it is within about this share of the margin.
-_NEAR = 0.15
+_NEAR = 0.1
 # No sign's weight falls so far behind that it could not soon come back.
 _LOWEST_LOG_SHARE = -6.0
 
