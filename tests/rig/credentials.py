@@ -7,6 +7,7 @@ import subprocess
 GROUPS = {
     "admin": "system:masters",
     "system:kube-scheduler": "system:authenticated",
+    "slackwater": "system:authenticated",  # has no rights until the control plane swaps in the service account's token
 }
 
 
