@@ -23,6 +23,12 @@ _FLAGS = (
     "--disable-sync",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    # Drawing the browser's own toolbar, and changing process for each page, would be half the cost of these tests.
+    "--kiosk",
+    "--disable-extensions",
+    "--disable-site-isolation-trials",
+    "--disable-features=BackForwardCache,PaintHolding,RenderDocument,SpareRendererForSitePerProcess,"
+    "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxAimPopup,WebUIOmniboxPopup",
 )
 # The page's pauses end when a test says so, and not before.
 _HOLD_PAUSES = """

@@ -15,7 +15,7 @@ PREFIX = "/api/v1/namespaces/kube-system/pods/slackwater:8888/proxy"
 class Site:
     def __init__(self):
         self._port = free_port()
-        self._server = None
+        self._server = self._thread = None
         self.url = f"http://127.0.0.1:{self._port}{PREFIX}/"
 
     def serve(self, engine):
@@ -24,10 +24,11 @@ class Site:
     def serve_app(self, app):
         self.close()
         self._server = make_server("127.0.0.1", self._port, DispatcherMiddleware(NotFound(), {PREFIX: app}))
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True)
+        self._thread.start()
 
     def close(self):
         if self._server is not None:
             self._server.shutdown()
-            self._server.server_close()
+            self._thread.join()  # its last act is to free the port
             self._server = None
