@@ -182,11 +182,11 @@ def _room_expected(assessment: Assessment, size: Size) -> float | None:
         if np.any(enough):
             ends = [now, *pods.ends[leaving].tolist()]
             moments.append(max(ends[int(np.argmax(enough))], bars.get(state.nodes.names[row], now)))
-    if not moments:
-        return None
-    moment = min(moments)
-    if figures.offline_share < share:
-        for window in windows(figures.settings, now, now + 7 * DAY):
-            if window.start <= moment + size.stay and window.end > moment:
-                moment = window.end
-    return moment if moment < now + 6 * DAY else None
+    if figures.offline_share >= share:
+        return min(moments, default=None)
+    # The online peak over the pod's run time includes the window, and so says nothing about the time after it.
+    moment = min(moments, default=now)
+    for window in windows(figures.settings, now, now + 7 * DAY):
+        if window.start <= moment + size.stay and window.end > moment:
+            moment = window.end
+    return moment if len(rows) and moment < now + 6 * DAY else None
