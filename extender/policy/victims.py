@@ -20,9 +20,11 @@ class Candidate(NamedTuple):
         return not self.oversize, self.pod.priority
 
 
-def eviction_rank(candidate: Candidate) -> tuple[tuple[bool, int], float, str]:
+def eviction_rank(candidate: Candidate) -> tuple[tuple[bool, int], float, float, str]:
     """The order when the amount is not known, or is everything."""
-    return candidate.standing, candidate.loss / max(candidate.frees, 1), candidate.pod.uid
+    # Rounded, or pods of one age would change places from one moment to the next.
+    loss_per_unit = float(f"{candidate.loss / max(candidate.frees, 1):.8g}")
+    return candidate.standing, loss_per_unit, candidate.frees, candidate.pod.uid
 
 
 def choose_victims(candidates: Iterable[Candidate], need: float) -> list[Candidate]:

@@ -18,11 +18,15 @@ def live_through(bench, service, hours, memory_at):
 def test_the_allowance_for_unused_requests_fades_and_a_newcomer_gets_its_own():
     bench = Bench("a")
     service = bench.run(guaranteed(memory="60Gi"), "a", "20Gi")
-    peaks = []
+    peaks, allowances = [], []
     for hours in (0.5, 12, 13):
         live_through(bench, service, hours, lambda _: 20)
         peaks.append(bench.figure("online_peak")[0])
-    assert peaks == pytest.approx([40, 30, 20], abs=1.5)
+        allowances.append(bench.figure("allowance")[0])
+    assert allowances == pytest.approx([20, 10, 0], abs=0.1)
+    assert peaks[:2] == pytest.approx([40, 30], abs=0.1)
+    # What is left is the forecast's own margin.
+    assert 20 <= peaks[2] < 23
     bench.bind(guaranteed("newcomer", memory="30Gi"), "a")
     assert bench.figure("online_peak")[0] == pytest.approx(peaks[-1] + 30)
 
