@@ -15,7 +15,7 @@ from extender.model.pod import Pod
 from extender.model.resources import Rows
 from extender.model.settings import Mode, Settings
 from extender.policy.explain import Decision, decide
-from extender.policy.placement import assess, filter_nodes, prioritize_nodes
+from extender.policy.placement import assess, filter_nodes, is_repeat, prioritize_nodes
 from extender.policy.reports.cluster import Activity, TidePoint
 from extender.policy.reports.pods import EvictionReport
 from extender.policy.scores import Scores
@@ -34,7 +34,8 @@ class Filtered(NamedTuple):
     passed: Rows
     """Positions among the offered nodes."""
     verdicts: Verdicts
-    decision: Decision
+    decision: Decision | None
+    """None for a repeat of the call before."""
 
 
 class Engine:
@@ -75,6 +76,8 @@ class Engine:
 
     def filter(self, pod: Pod, names: Sequence[str]) -> Filtered:
         with self.locked() as (state, now):
+            if is_repeat(state, pod, names, now):
+                return Filtered(np.arange(len(names)), np.zeros(len(names), dtype=np.int8), None)
             assessment = assess(state, pod, names, now)
             passed = filter_nodes(state, assessment)
             verdicts = assessment.verdicts

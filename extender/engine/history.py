@@ -85,7 +85,7 @@ def adopt(state: ClusterState, forecaster: Forecaster) -> None:
     forecaster.resize(state.nodes.capacity)
     forecaster.miss_rate = state.settings.forecast.miss_rate
     state.ledger.forecaster = forecaster
-    state.ledger.outlooks.clear()
+    state.ledger.note_online_change()
 
 
 def _checked(part: NodesPart) -> Export:

@@ -29,6 +29,8 @@ class Hold:
     placed: float
     durable: bool
     """The pod has volume claims, so its binding may outlast a restart."""
+    epoch: int = -1
+    """The ledger's, when all of `rows` were found to have room."""
 
 
 class SavedHold(Struct, frozen=True):
@@ -51,13 +53,16 @@ class Holds:
     def place(self, pod: Pod, size: Size, rows: Rows, now: float) -> None:
         """Hold `rows`, which may be none. Nodes that the pod held before linger."""
         expires = np.full(len(rows), now + HOLD_TIME)
-        placed = now
+        placed, passed = now, len(rows)
         if earlier := self.release(pod.uid):
             others = ~np.isin(earlier.rows, rows)
             placed = now if len(rows) else earlier.placed
             rows = np.concatenate([rows, earlier.rows[others]])
             expires = np.concatenate([expires, np.minimum(earlier.expires[others], now + LINGER_TIME)])
-        self._add(pod.uid, Hold(size, rows, expires, placed, pod.has_claims))
+        self._add(
+            pod.uid,
+            Hold(size, rows, expires, placed, pod.has_claims, self._ledger.epoch if len(rows) == passed else -1),
+        )
 
     def release(self, uid: str) -> Hold | None:
         hold = self.by_pod.pop(uid, None)

@@ -36,9 +36,15 @@ class Ledger:
         self.nodes = NodeTable()
         self.pods = PodTable()
         self.outlooks: dict[float, Outlook] = {}
-        """By horizon. Whatever changes a node or its online work empties this."""
+        """By horizon."""
+        self.epoch = 0
+        """Counts the changes to nodes, their usage and their online work."""
         self._changed: set[int] = set()
         forecaster.resize(self.nodes.capacity)
+
+    def note_online_change(self) -> None:
+        self.epoch += 1
+        self.outlooks.clear()
 
     def node_row(self, name: str) -> int:
         """A pod may be seen before its node, so asking makes the row."""
@@ -46,7 +52,7 @@ class Ledger:
         if name not in nodes.rows:
             row = nodes.add(name)
             self.forecaster.resize(nodes.capacity)
-            self.outlooks.clear()
+            self.note_online_change()
             nodes.names[row], nodes.residents[row], nodes.key[row] = name, set(), usage_key(name)
         return nodes.rows[name]
 
@@ -62,7 +68,7 @@ class Ledger:
         nodes.paused[row], nodes.draining[row] = node.override is not Override.RUN, node.override is Override.DRAIN
         nodes.reserved[:, row] = np.maximum(np.subtract(node.capacity, node.allocatable), 0)
         self._changed.add(row)
-        self.outlooks.clear()
+        self.note_online_change()
 
     def remove_node(self, name: str) -> None:
         nodes = self.nodes
@@ -70,7 +76,7 @@ class Ledger:
             nodes.objects.pop(row, None)
             nodes.present[row], nodes.read_at[row] = False, NEVER
             nodes.allocatable[:, row] = nodes.unaccounted[:, row] = nodes.unexplained[:, row] = 0
-            self.outlooks.clear()
+            self.note_online_change()
 
     def sweep(self) -> None:
         """Free the rows of deleted nodes that nothing points to any more."""
@@ -121,7 +127,7 @@ class Ledger:
     def _touch(self, pod_row: int) -> None:
         self._changed.add(int(self.pods.node[pod_row]))
         if not self.pods.offline[pod_row]:
-            self.outlooks.clear()
+            self.note_online_change()
 
     def warm(self, rows: Rows | slice, settings: Settings, now: float) -> Mask:
         """Measured, and past the start-up during which a measurement says little."""
@@ -138,7 +144,7 @@ class Ledger:
         nodes, pods = self.nodes, self.pods
         if everything or len(self._changed) >= _MANY_NODES:
             self._sum(slice(None), slice(None), pods.node, nodes.capacity, settings, now)
-            self.outlooks.clear()
+            self.note_online_change()
             nodes.pod_count[0] = 0  # free pod rows point there
         elif self._changed:
             changed = np.array(sorted(self._changed), dtype=np.intp)

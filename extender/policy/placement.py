@@ -16,6 +16,7 @@ from extender.policy.verdicts import Verdict, Verdicts, judge_offline, judge_onl
 
 # How many nodes a narrowed pod keeps if it has wishes of its own for the scheduler to weigh.
 FEW = 8
+_ONE_CYCLE = 0.5
 
 
 class Assessment:
@@ -52,6 +53,15 @@ class Assessment:
 
 def assess(state: ClusterState, pod: Pod, names: Sequence[str], now: float) -> Assessment:
     return Assessment(state, pod, state.nodes.find(names), now)
+
+
+def is_repeat(state: ClusterState, pod: Pod, names: Sequence[str], now: float) -> bool:
+    """Whether this is the second extender entry, offering what the first passed a moment ago, with no news since."""
+    hold = state.holds.by_pod.get(pod.uid)
+    if hold is None or hold.epoch != state.ledger.epoch or len(names) != len(hold.rows):
+        return False
+    recent = now - hold.placed < _ONE_CYCLE and state.settling.settled(now)
+    return recent and set(map(state.nodes.rows.get, names)) == set(hold.rows.tolist())
 
 
 def filter_nodes(state: ClusterState, assessment: Assessment) -> Rows:
@@ -91,7 +101,7 @@ def _narrow(state: ClusterState, assessment: Assessment, fitting: Rows) -> Rows:
     keep = FEW if pod.has_claims or pod.preference is not Preference.NONE else 1
     if len(fitting) <= keep:
         return fitting
-    # The second extender entry offers what the first one passed.
+    # The scheduler may already have chosen among these.
     own = state.holds.by_pod.get(pod.uid)
     if own is not None and np.isin(assessment.rows, own.rows).all():
         return fitting

@@ -102,6 +102,7 @@ class ControlPlane:
         """One scheduling cycle. The taint keeps pods off nodes under memory pressure."""
         offered = [self.world.node_names[at] for at in np.flatnonzero(~self.world.under_pressure).tolist()]
         result = self.engine.filter(pod, offered)
+        assert result.decision, "a pod is bound after it has passed, and never offered again"
         names = [offered[at] for at in result.passed.tolist()]
         if len(names) > 1:
             # The real scheduler breaks ties at random.

@@ -1,5 +1,6 @@
 """The scheduler's calls, in the extender protocol's two forms: node names, or whole Node objects."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from msgspec import Raw, Struct
 
 from extender.engine.engine import Engine
 from extender.model.errors import InputError
-from extender.model.objects import PodObject, decode
+from extender.model.objects import decode
 from extender.model.pod import Pod, read_pod
 from extender.policy.verdicts import Verdict
 from extender.web.body import read_body
@@ -32,7 +33,7 @@ class _NodeList(Struct):
 
 
 class _Arguments(Struct, rename="pascal"):
-    pod: PodObject
+    pod: Raw
     nodes: _NodeList | None = None
     node_names: list[str] | None = None
 
@@ -96,9 +97,15 @@ def verbs(engine: Engine) -> Blueprint:
     return routes
 
 
+@lru_cache(maxsize=1)
+def _read_pod(content: bytes) -> Pod:
+    """The scheduler sends the same bytes up to three times in a row."""
+    return read_pod(content, "Pod")
+
+
 def _read_call(body: bytes) -> _Call:
     arguments = decode(body, _Arguments)
-    pod = read_pod(arguments.pod, "Pod")
+    pod = _read_pod(bytes(arguments.pod))
     if arguments.node_names is not None:
         return _Call(pod, arguments.node_names, None)
     if arguments.nodes is None:

@@ -153,3 +153,12 @@ def test_observe_mode_passes_everything_holds_nothing_and_records_what_it_would_
     assert bench.scores(guaranteed()) == [0, 0]
     assert bench.figure("held", "b") == (0, 0)
     assert bench.engine.decisions[-1].passed == 1
+
+
+def test_a_repeat_is_one_decision_unless_there_is_news_in_between():
+    bench = Bench("a", "b")
+    passed = bench.filter(declared())
+    assert (bench.filter(declared(), passed[::-1]), len(bench.engine.decisions)) == (["b", "a"], 1)
+    bench.read(omit=["a"])
+    assert bench.filter(declared(), passed) == ["b"]
+    assert bench.filter(declared(), passed) == ["b"]
