@@ -142,7 +142,7 @@ def _ratio(ours: float, theirs: float, unit: str) -> str:
     return f"{ours / theirs:.2f} x ({ours:.3g} against {theirs:.3g} {unit})"
 
 
-def main(rounds: int = 3) -> None:
+def main(rounds: int = 2) -> None:
     """Each round is 10 s at rest, then 30 s with usage refresh, forecast, checkpoint and 200 pod events a second."""
     print("| Measure | Result |\n| --- | --- |")
     with Bench(500) as small:

@@ -70,31 +70,32 @@ class Track(ExitStack):
         self._addresses = {"ours": cluster.slackwater.address, "nothing": f"127.0.0.1:{port}"}
 
     def grow_to(self, nodes: int) -> None:
-        self._cluster.slackwater.kill()
         self._cluster.add_nodes(*(node(f"node-{n}", memory="256Gi", cpu="64") for n in range(self._nodes, nodes)))
         self._nodes = nodes
-        # It stays up for every trial, so that its watches cost each of them the same.
-        self._cluster.slackwater.start()
 
     def pods_per_second(self, trial: Trial) -> float:
         """The pods are there before the scheduler starts, so that creating them is no part of the time."""
         cluster, build = self._cluster, declared if trial.offline else guaranteed
-        pods = self._pods if trial.lifted else 3 * _BURST
+        # The first pods are warm-up. At the default rate, it takes longer to use up the client's burst.
+        unmeasured = _BURST if trial.lifted else 3 * _BURST
+        pods = unmeasured + self._pods
+        if trial.extender == "ours":
+            cluster.slackwater.start()
         cluster.api.create_all([build(f"pod-{next(self._numbers)}") for _ in range(pods)])
-        earlier = len(cluster.scheduler.logs())
+        (cluster.scheduler.directory / "kube-scheduler.log").unlink(missing_ok=True)
         cluster.scheduler.start(qps=_LIFTED if trial.lifted else None, **self._wiring(trial), **self._overrides)
 
         def bindings() -> list[tuple[str, str, str]]:
-            return _BOUND.findall(cluster.scheduler.logs()[earlier:])
+            return _BOUND.findall(cluster.scheduler.logs())
 
         while len(bindings()) < pods:
             assert cluster.scheduler.running, cluster.scheduler.tail()
-            time.sleep(0.5)
+            time.sleep(1)
         times = sorted(int(hours) * 3600 + int(minutes) * 60 + float(rest) for hours, minutes, rest in bindings())
         cluster.scheduler.kill()
+        cluster.slackwater.kill()
         cluster.api.delete_all("Pod")
-        # Past the first hundred, which are warm-up, or the client's burst.
-        return (pods - _BURST - 1) / (times[-1] - times[_BURST])
+        return (self._pods - 1) / (times[-1] - times[unmeasured])
 
     def _wiring(self, trial: Trial) -> dict[str, Any]:
         shipped = SHIPPED_CONFIG.read_text().replace(SHIPPED_ADDRESS, self._addresses.get(trial.extender, ""))
@@ -117,8 +118,8 @@ def compare(track: Track, rounds: int) -> Iterator[tuple[str, str]]:
 
 def main(
     nodes: Annotated[list[int] | None, typer.Option(help="1000 and 5000 unless given.")] = None,
-    pods: Annotated[int, typer.Option(min=2 * _BURST)] = 600,
-    rounds: int = 3,
+    pods: Annotated[int, typer.Option(min=2, help="How many are timed in each trial.")] = 200,
+    rounds: int = 2,
     percentage: Annotated[int | None, typer.Option(help="In place of the shipped percentageOfNodesToScore.")] = None,
 ) -> None:
     """Needs etcd and the Kubernetes programs on PATH."""
