@@ -82,6 +82,21 @@ class ControlPlane:
         self._gateway.step()
 
     def schedule(self) -> list[Placement]:
+        """The real engine wakes pods several times a second, so those that wait get a step's room before new ones."""
+        new, self._queued = self._queued, {}
+        placements = self._fill()
+        self._queued = new
+        return placements + self._fill()
+
+    def _fill(self) -> list[Placement]:
+        placements: list[Placement] = []
+        while True:
+            tried = self._round()
+            placements += tried
+            if not any(node for _, node in tried):
+                return placements
+
+    def _round(self) -> list[Placement]:
         """Try the new pods, and those that the engine wakes. It sees their bindings only after the last of them."""
         duties.wake_pods(self.engine, self)
         placements, bound = [], []
