@@ -70,6 +70,7 @@ class NodeTable(Table):
         self.objects: dict[int, Node] = {}
         self.names: dict[int, str] = {}
         self.residents: dict[int, set[int]] = {}
+        self._found: tuple[list[str], Rows] | None = None
         self.key: Keys = np.zeros(1, dtype=np.int64)
         self.present = _flag()
         self.allocatable = _pair()
@@ -118,8 +119,22 @@ class NodeTable(Table):
         self.held_slots = _number()
         self.soft_charge = _pair()
 
+    def add(self, identity: str) -> int:
+        self._found = None
+        return super().add(identity)
+
+    def remove(self, identity: str) -> None:
+        self._found = None
+        super().remove(identity)
+
     def find(self, names: Sequence[str]) -> Rows:
-        return np.fromiter(map(self.rows.get, names, repeat(0)), dtype=np.intp, count=len(names))
+        """Prioritize mostly repeats the names of filter, and comparing them is far cheaper than looking them up."""
+        names = list(names)
+        if self._found is None or self._found[0] != names:
+            rows = np.fromiter(map(self.rows.get, names, repeat(0)), dtype=np.intp, count=len(names))
+            rows.flags.writeable = False
+            self._found = names, rows
+        return self._found[1]
 
 
 class PodTable(Table):
