@@ -32,6 +32,5 @@ def logging_config(level: str) -> dict[str, Any]:
         "loggers": {
             "extender": {"level": level.upper()},
             "gunicorn.error": {"level": max(logging.INFO, logging.getLevelName(level.upper())), "propagate": True},
-            "gunicorn.access": {"level": "WARNING"},
         },
     }

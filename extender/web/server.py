@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
+from gunicorn.glogging import Logger
 
 from extender.engine.engine import Engine
 from extender.engine.logs import logging_config
@@ -53,6 +54,11 @@ class _OneWorker(Arbiter):  # type: ignore[misc]
     handle_hup = handle_ttin = handle_usr2 = _ignore
 
 
+class _NoAccessLog(Logger):  # type: ignore[misc]
+    def access(self, *_request: Any) -> None:
+        """With any logging configured, gunicorn builds a line for each request, even one that is then dropped."""
+
+
 class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(
         self,
@@ -76,6 +82,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "graceful_timeout": 10,
             "control_socket_disable": True,
             "logconfig_dict": logging_config(log_level),
+            "logger_class": _NoAccessLog,
             "worker_exit": self._stop,
         }
         if tls:
