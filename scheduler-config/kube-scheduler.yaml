@@ -4,8 +4,8 @@ kind: KubeSchedulerConfiguration
 clientConnection:
   # Where kubeadm puts it. Remove the line to use the pod's service account.
   kubeconfig: /etc/kubernetes/scheduler.conf
-# The scheduler offers an extender only a sample of a large cluster, which may miss the one node with room.
-percentageOfNodesToScore: 100
+# percentageOfNodesToScore keeps its default: 100 would slow online pods too. Slackwater wakes a pod whose sample
+# missed the room.
 extenders:
   # Strict: reached only by pods that declare a size. They wait while Slackwater is down.
   - urlPrefix: http://127.0.0.1:8888

@@ -29,8 +29,8 @@ def test_a_refused_pod_is_bound_within_seconds_of_room_appearing(cluster):
 @pytest.mark.parametrize(
     "overrides",
     [
-        pytest.param({}, id="shipped: every node is offered"),
-        pytest.param({"percentageOfNodesToScore": 0}, id="default sampling: 420 are offered"),
+        pytest.param({}, id="shipped: 420 are offered"),
+        pytest.param({"percentageOfNodesToScore": 100}, id="every node is offered"),
     ],
 )
 def test_a_pod_finds_the_one_node_in_a_thousand_with_room(cluster, overrides):

@@ -63,6 +63,13 @@ def test_the_two_entries_are_the_shipped_ones():
     assert yaml.safe_load(rendered)["extenders"] == yaml.safe_load(SHIPPED_CONFIG.read_text())["extenders"]
 
 
+@pytest.mark.parametrize(("wiring", "percentage"), [("offline-only", 100), ("two-entries", None)])
+def test_only_a_scheduler_without_online_pods_pays_for_offering_every_node(wiring, percentage):
+    rendered = render(wiring=wiring)["ConfigMap/slackwater-scheduler"]["data"]["config.yaml"]
+
+    assert yaml.safe_load(rendered).get("percentageOfNodesToScore") == percentage
+
+
 @pytest.mark.parametrize(
     ("cluster_version", "tag"), [("v1.33.4-eks-1a2b3c", "v1.33.4"), ("v1.30.9-gke.1127000", "v1.30.9")]
 )

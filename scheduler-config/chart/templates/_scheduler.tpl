@@ -9,8 +9,10 @@ leaderElection:
   # The default name is the default scheduler's, which would stop whenever this one won.
   resourceName: slackwater-scheduler
   resourceNamespace: {{ .Release.Namespace | quote }}
-# The scheduler offers an extender only a sample of a large cluster, which may miss the one node with room.
+{{- if eq .Values.wiring "offline-only" }}
+# A sample of a large cluster may miss the one node with room. Offering all is slower, but no online pod waits here.
 percentageOfNodesToScore: 100
+{{- end }}
 profiles:
   - schedulerName: slackwater
     pluginConfig:
