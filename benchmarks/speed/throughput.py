@@ -16,7 +16,7 @@ import yaml
 
 from benchmarks.speed import nothing
 from benchmarks.speed.latency import running
-from tests.builders import declared, guaranteed, node
+from tests.builders import GI, declared, guaranteed, node
 from tests.rig.cluster import Cluster
 from tests.rig.control_plane import ControlPlane
 from tests.rig.metrics_server import MetricsServer
@@ -28,6 +28,8 @@ _BOUND = re.compile(r"^I\d+ (\d+):(\d+):([\d.]+) .*Successfully bound pod", re.M
 # The scheduler's client may send this many requests at once, before its rate applies.
 _BURST = 100
 _LIFTED = 5000
+_NODE_MEMORY = 256 * GI
+_SEARCHES = 5
 
 
 class Trial(NamedTuple):
@@ -53,9 +55,10 @@ COMPARISONS = {
 
 
 class Track(ExitStack):
-    def __init__(self, pods: int, overrides: dict[str, int]) -> None:
+    def __init__(self, nodes: int, pods: int, overrides: dict[str, int]) -> None:
         super().__init__()
-        self._pods, self._overrides, self._numbers, self._nodes = pods, overrides, count(), 0
+        self._pods, self._overrides, self._numbers = pods, overrides, count()
+        self._names = [f"node-{index}" for index in range(nodes)]
         directory = Path(self.enter_context(tempfile.TemporaryDirectory()))
         plane = self.enter_context(closing(ControlPlane(directory)))
         plane.start()
@@ -68,10 +71,7 @@ class Track(ExitStack):
         port = free_port()
         self.enter_context(running("nothing", directory, nothing.command(f"127.0.0.1:{port}"), port))
         self._addresses = {"ours": cluster.slackwater.address, "nothing": f"127.0.0.1:{port}"}
-
-    def grow_to(self, nodes: int) -> None:
-        self._cluster.add_nodes(*(node(f"node-{n}", memory="256Gi", cpu="64") for n in range(self._nodes, nodes)))
-        self._nodes = nodes
+        cluster.add_nodes(*(node(name, memory=_NODE_MEMORY, cpu="64") for name in self._names))
 
     def pods_per_second(self, trial: Trial) -> float:
         """The pods are there before the scheduler starts, so that creating them is no part of the time."""
@@ -97,6 +97,19 @@ class Track(ExitStack):
         cluster.api.delete_all("Pod")
         return (self._pods - 1) / (times[-1] - times[unmeasured])
 
+    def seconds_to_find_room(self) -> Iterator[float]:
+        """From creation to binding, for one pod at a time, when one node has room. The others stay full afterwards."""
+        cluster = self._cluster
+        for name in self._names[1:]:
+            cluster.usage.set_node(name, memory=_NODE_MEMORY)
+        cluster.slackwater.start()
+        cluster.scheduler.start(**self._overrides)
+        for _ in range(_SEARCHES):
+            began = time.monotonic()
+            bound = cluster.wait_for_node(cluster.api.create(declared(f"pod-{next(self._numbers)}")), timeout=600)
+            assert bound == self._names[0], bound
+            yield time.monotonic() - began
+
     def _wiring(self, trial: Trial) -> dict[str, Any]:
         shipped = SHIPPED_CONFIG.read_text().replace(SHIPPED_ADDRESS, self._addresses.get(trial.extender, ""))
         strict, ignorable = yaml.safe_load(shipped)["extenders"]
@@ -114,19 +127,21 @@ def compare(track: Track, rounds: int) -> Iterator[tuple[str, str]]:
                 rates[trial].append(track.pods_per_second(trial))
         ours, theirs = (median(rates[trial]) for trial in trials)
         yield title, f"{ours / theirs:.2f} x ({ours:.0f} against {theirs:.0f} pods/s)"
+    seconds = list(track.seconds_to_find_room())
+    yield "Finding the one node with room", f"{median(seconds):.1f} s; the longest took {max(seconds):.1f} s"
 
 
 def main(
     nodes: Annotated[list[int] | None, typer.Option(help="1000 and 5000 unless given.")] = None,
-    pods: Annotated[int, typer.Option(min=2, help="How many are timed in each trial.")] = 200,
-    rounds: int = 2,
+    pods: Annotated[int, typer.Option(min=2, help="How many are timed in each trial.")] = 1000,
+    rounds: int = 4,
     percentage: Annotated[int | None, typer.Option(help="In place of the shipped percentageOfNodesToScore.")] = None,
 ) -> None:
     """Needs etcd and the Kubernetes programs on PATH."""
     print("| Nodes | Measure | Result |\n| --- | --- | --- |")
-    with Track(pods, {} if percentage is None else {"percentageOfNodesToScore": percentage}) as track:
-        for size in sorted(nodes or (1000, 5000)):
-            track.grow_to(size)
+    overrides = {} if percentage is None else {"percentageOfNodesToScore": percentage}
+    for size in nodes or (1000, 5000):
+        with Track(size, pods, overrides) as track:
             for title, figure in compare(track, rounds):
                 print(f"| {size:,} | {title} | {figure} |", flush=True)
 
