@@ -1,6 +1,7 @@
 """Results as Markdown: a table for each case, and the targets."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import astuple
@@ -22,6 +23,17 @@ _COLUMNS = (
     "CPU use",
     "Memory use",
 )
+
+
+class _Standing(NamedTuple):
+    """Ordered so that no amount of work makes up for pressure."""
+
+    calm: float
+    """Zero, less any minutes of pressure beyond the rival's."""
+    ratio: float
+
+    def meets(self, target: float) -> bool:
+        return self.ratio >= target and not self.calm
 
 
 def mean(runs: list[Run]) -> Tally:
@@ -77,28 +89,32 @@ def _targets(results: Results) -> Iterator[list[str]]:
 def against_peers(
     tallies: dict[Entry, Tally], target: float, ours_swept: bool = False, peers_swept: bool = False
 ) -> str:
-    """The lowest ratio against any rival, each time with our best entry that has no more pressure than it has."""
+    """The lowest ratio, a miss if there is one. Each rival faces the entry of ours that stands best against it."""
     ours = [e for e in tallies if e.name is Name.SLACKWATER and not e.without and (ours_swept or e.line is None)]
     rivals = [e for e in tallies if e.name in PEERS and (peers_swept or e.line is None)]
 
-    def ratio(rival: Entry) -> float:
-        calm = [
-            tallies[e].finished_work for e in ours if tallies[e].pressure_minutes <= tallies[rival].pressure_minutes
-        ]
-        return max(calm, default=0) / max(tallies[rival].finished_work, 1)
+    def standing(rival: Entry) -> _Standing:
+        return max(_standing(tallies[entry], tallies[rival]) for entry in ours)
 
-    hardest = min(rivals, key=ratio)
-    if not ratio(hardest):
-        return _verdict(False, f"more pressure than {hardest}")
-    return _verdict(ratio(hardest) >= target, f"{ratio(hardest):.2f} x {hardest}")
+    hardest = min(rivals, key=lambda rival: (standing(rival).meets(target), standing(rival).ratio))
+    return _against(standing(hardest), target, f" x {hardest}")
 
 
 def _against_clairvoyant(tallies: dict[Entry, Tally]) -> str:
-    ours, bound = tallies[OURS], tallies[Entry(Name.CLAIRVOYANT)]
-    ratio, extra = ours.finished_work / bound.finished_work, ours.pressure_minutes - bound.pressure_minutes
-    return _verdict(
-        ratio >= 0.85 and extra <= 0, f"{ratio:.2f}" + f", with {extra:.1f} min more pressure" * (extra > 0)
-    )
+    return _against(_standing(tallies[OURS], tallies[Entry(Name.CLAIRVOYANT)]), 0.85)
+
+
+def _standing(ours: Tally, theirs: Tally) -> _Standing:
+    calm = min(theirs.pressure_minutes - ours.pressure_minutes, 0)
+    return _Standing(calm, ours.finished_work / max(theirs.finished_work, 1))
+
+
+def _against(standing: _Standing, target: float, rival: str = "") -> str:
+    calm, ratio = standing
+    # A near miss must not be rounded up to its target.
+    digits = 3 if ratio < target <= round(ratio, 2) else 2
+    extra = f", with {-calm:.1f} min more pressure" if calm else ""
+    return _verdict(standing.meets(target), f"{ratio:.{digits}f}{rival}{extra}")
 
 
 def _against_best_effort(tallies: dict[Entry, Tally]) -> str:

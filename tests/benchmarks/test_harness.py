@@ -80,6 +80,18 @@ def test_more_work_does_not_count_at_more_pressure():
     assert against_peers(tallies, 1, ours_swept=True, peers_swept=True) == "**missed**: 0.87 x Crane model at 90%"
 
 
+@pytest.mark.parametrize(
+    ("ours", "figure"),
+    [
+        (Tally(finished_work=200, pressure_minutes=2), "2.00 x Crane model, with 2.0 min more pressure"),
+        (Tally(finished_work=124.8), "1.248 x Crane model"),
+    ],
+)
+def test_a_missed_target_shows_why(ours, figure):
+    tallies = {Entry(Name.SLACKWATER): ours, Entry(Name.CRANE): Tally(finished_work=100)}
+    assert against_peers(tallies, 1.25) == f"**missed**: {figure}"
+
+
 def test_every_contender_runs_and_is_reported_without_any_data_files(tmp_path, monkeypatch):
     monkeypatch.setattr(compare, "ENTRIES", [*map(Entry, Name), Entry(Name.VOLCANO, 0.8)])
     compare.main(out=tmp_path, seeds=1, nodes=1, history_days=0.25, hours=1, workers=1)
